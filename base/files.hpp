@@ -1,0 +1,27 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+
+#include "base/quantity.hpp"
+
+namespace fabricast {
+
+/// UTF-8 with '\n' line ends, from text as people save it: with a byte-order mark, as UTF-16 or
+/// Windows-1252, with CRLF or no-break spaces. `place` names the source in errors.
+std::string decode_text(std::string raw, const std::string& place);
+
+/// A user's file, decoded. Throws an InputError if it cannot be read or is larger than `limit`.
+std::string read_text_file(const std::string& path, Bytes limit = mib(256));
+
+/// Replaces `path` in one step: whatever goes wrong, it holds the old content or all of the new.
+void write_file_atomically(const std::string& path, std::string_view content);
+
+bool is_file(const std::string& path);
+bool is_folder(const std::string& path);
+/// Resolves a `path` that was written inside `file`.
+std::string path_beside(const std::string& file, const std::string& path);
+/// "a/b.toml" gives "b".
+std::string file_stem(std::string_view path);
+
+}  // namespace fabricast

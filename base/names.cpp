@@ -1,0 +1,81 @@
+#include "base/names.hpp"
+
+#include <algorithm>
+#include <numeric>
+
+#include <fmt/core.h>
+
+#include "base/error.hpp"
+#include "base/text.hpp"
+
+namespace fabricast {
+namespace {
+
+char folded(char c) {
+  if (c >= 'A' && c <= 'Z') {
+    return static_cast<char>(c - 'A' + 'a');
+  }
+  return c == '_' ? '-' : c;
+}
+
+std::size_t edit_distance(std::string_view a, std::string_view b) {
+  std::vector<std::size_t> row(b.size() + 1);
+  std::iota(row.begin(), row.end(), 0);
+  for (const char letter : a) {
+    std::size_t diagonal = row[0]++;
+    for (std::size_t j = 1; j <= b.size(); ++j) {
+      const std::size_t replaced = diagonal + (folded(letter) == folded(b[j - 1]) ? 0 : 1);
+      diagonal = row[j];
+      row[j] = std::min({replaced, row[j] + 1, row[j - 1] + 1});
+    }
+  }
+  return row.back();
+}
+
+std::vector<std::string> nearest(std::string_view given, const std::vector<std::string>& known) {
+  constexpr std::size_t longest_name = 64;
+  given = given.substr(0, longest_name);
+  std::vector<std::string> best;
+  std::size_t best_distance = std::max<std::size_t>(1, (given.size() + 1) / 3);
+  for (const std::string& name : known) {
+    const bool contains = given.size() > 2 && name.find(lower_case(given)) != std::string::npos;
+    const std::size_t distance = contains ? 1 : edit_distance(given, name);
+    if (distance < best_distance) {
+      best.clear();
+      best_distance = distance;
+    }
+    if (distance == best_distance) {
+      best.push_back(in_quotes(name));
+    }
+  }
+  return best;
+}
+
+}  // namespace
+
+bool same_name(std::string_view a, std::string_view b) {
+  return std::equal(a.begin(), a.end(), b.begin(), b.end(),
+                    [](char x, char y) { return folded(x) == folded(y); });
+}
+
+std::string unknown_name(std::string_view what, std::string_view given,
+                         const std::vector<std::string>& known) {
+  const std::string opening = fmt::format("unknown {} {}", what, in_quotes(given));
+  if (const auto guesses = nearest(given, known); !guesses.empty()) {
+    return fmt::format("{}; did you mean {}?", opening, join(guesses, " or "));
+  }
+  return known.empty() ? opening : fmt::format("{}; use one of: {}", opening, join(known, ", "));
+}
+
+std::size_t index_of_name(std::string_view what, std::string_view given,
+                          const std::vector<std::string>& known, const std::string& place) {
+  given = trim(given);
+  for (std::size_t i = 0; i < known.size(); ++i) {
+    if (same_name(given, known[i])) {
+      return i;
+    }
+  }
+  throw InputError(place, unknown_name(what, given, known));
+}
+
+}  // namespace fabricast

@@ -1,0 +1,1 @@
+fabricast_layer(collectives USES topologies)

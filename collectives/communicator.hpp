@@ -1,0 +1,47 @@
+#pragma once
+
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "base/error.hpp"
+#include "collectives/operation.hpp"
+#include "topologies/graph/fabric.hpp"
+
+namespace fabricast {
+
+struct CollectiveResult {
+  /// Until the slowest group is done.
+  Duration time;
+  Algorithm algorithm = Algorithm::ring;
+  Protocol protocol = Protocol::simple;
+  int channels = 0;
+  /// The busiest resource's name; for a message too small to keep any busy, "latency" or "launch".
+  std::string bottleneck;
+  /// The fabric's resources in use, busiest first, with the weighted bytes each carried for one
+  /// byte of the message.
+  std::vector<Usage> load;
+  /// Whether GPUs behind one uplink write to several remote root ports, which has collapsed on
+  /// real hardware in a way that fair sharing cannot show.
+  bool collapse_risk = false;
+  Warnings warnings;
+};
+
+/// Groups of GPUs that run the same collective at the same time, as a library would set them up.
+/// Immutable, cheap to copy, and safe to share between threads.
+class Communicator {
+ public:
+  /// The groups are equally large, and list their GPUs in rank order.
+  Communicator(const Fabric& fabric, const std::vector<GpuList>& groups,
+               const CollectiveSettings& settings);
+
+  /// `size` is what nccl-tests' size column means. Throws an InputError if the settings force an
+  /// algorithm that cannot run here.
+  [[nodiscard]] CollectiveResult run(Operation operation, Bytes size, Trace* trace = nullptr) const;
+
+ private:
+  struct State;
+  std::shared_ptr<const State> state_;
+};
+
+}  // namespace fabricast

@@ -1,0 +1,1 @@
+fabricast_layer(sim USES base)

@@ -1,0 +1,21 @@
+find_package(doctest REQUIRED)
+
+file(GLOB support CONFIGURE_DEPENDS support/*.cpp)
+add_library(fabricast_test_support STATIC ${support})
+target_link_libraries(fabricast_test_support PUBLIC doctest::doctest fabricast_base)
+target_compile_definitions(fabricast_test_support PUBLIC DOCTEST_CONFIG_SUPER_FAST_ASSERTS)
+set_source_files_properties(support/files.cpp PROPERTIES
+  COMPILE_DEFINITIONS FABRICAST_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
+# The tests' own code is not worth optimising: compiling takes longer than running it.
+target_compile_options(fabricast_test_support PUBLIC -O0)
+fabricast_warnings(fabricast_test_support)
+
+foreach(layer base sim topologies collectives scenarios calibrate tools)
+  file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${layer}/*.cpp)
+  if(sources)
+    add_executable(${layer}_tests ${sources})
+    target_link_libraries(${layer}_tests PRIVATE fabricast_test_support fabricast_${layer})
+    fabricast_warnings(${layer}_tests)
+    add_test(NAME ${layer} COMMAND ${layer}_tests)
+  endif()
+endforeach()

@@ -1,0 +1,1 @@
+fabricast_layer(topologies USES sim PRIVATE Boost::headers pugixml::pugixml)

@@ -1,0 +1,88 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "base/quantity.hpp"
+
+namespace fabricast {
+
+/// Where a part's figures come from.
+struct Provenance {
+  std::string source;
+  /// The keys of figures that no source confirms.
+  std::vector<std::string> assumed;
+  friend bool operator==(const Provenance&, const Provenance&) = default;
+};
+
+struct GpuPart {
+  std::string id;
+  std::string name;
+  /// Names the fitted parameters it shares with other GPUs: volta (Turing too), ampere (A100),
+  /// ada (the GDDR Ampere cards too), hopper, blackwell or blackwell-rtx.
+  std::string architecture;
+  /// 90 for 9.0.
+  int compute_capability = 0;
+  /// What CUDA reports, which differs from the figure on the box.
+  Bytes memory;
+  Rate memory_bandwidth;
+  /// Dense tensor rates; zero where the GPU lacks that arithmetic.
+  FlopRate bf16;
+  FlopRate fp8;
+  FlopRate int8;
+  FlopRate fp4;
+  Power power;
+  int pcie_generation = 0;
+  /// Whether the stock driver allows peer access over PCIe.
+  bool pcie_p2p = false;
+  /// The NVLink-C2C rate to a Grace CPU, which replaces PCIe; zero without one.
+  Rate c2c_bandwidth;
+  int nvlink_generation = 0;
+  int nvlinks = 0;
+  /// One link's signalling rate in one direction.
+  Rate nvlink_bandwidth;
+  Provenance provenance;
+  friend bool operator==(const GpuPart&, const GpuPart&) = default;
+};
+
+enum class CpuVendor { intel, amd, arm };
+
+struct CpuPart {
+  std::string id;
+  std::string name;
+  CpuVendor vendor = CpuVendor::intel;
+  /// Names the fitted parameters it shares with other CPUs: skylake (Broadwell too), xeon (Ice
+  /// Lake onward), zen2 (Zen 3 too), zen4 (Zen 5 too) or grace.
+  std::string family;
+  int pcie_generation = 0;
+  int lanes = 0;
+  /// How many of them one host can have.
+  int most_sockets = 1;
+  /// Peak, per socket.
+  Rate memory_bandwidth;
+  /// The signalling rate of all links between two sockets, in one direction.
+  Rate socket_bandwidth;
+  /// What NCCL believes that link gives when it plans rings.
+  Rate nccl_socket_bandwidth;
+  Power power;
+  Provenance provenance;
+  friend bool operator==(const CpuPart&, const CpuPart&) = default;
+};
+
+struct SwitchPart {
+  std::string id;
+  std::string name;
+  int pcie_generation = 0;
+  /// Empty for no limit.
+  std::optional<int> lanes;
+  /// Port to port.
+  Duration latency;
+  Power power;
+  bool reduction = false;
+  bool multicast = false;
+  Provenance provenance;
+  friend bool operator==(const SwitchPart&, const SwitchPart&) = default;
+};
+
+}  // namespace fabricast

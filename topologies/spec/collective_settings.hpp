@@ -1,0 +1,66 @@
+#pragma once
+
+#include <optional>
+
+#include "base/names.hpp"
+
+namespace fabricast {
+
+enum class Library { nccl, vllm, trtllm, sglang, ideal };
+inline constexpr EnumNames<Library, 5> library_names{"library",
+                                                     {"nccl", "vllm", "trtllm", "sglang", "ideal"}};
+
+enum class Algorithm {
+  automatic,
+  ring,
+  tree,
+  nvls,
+  in_switch,
+  one_shot,
+  two_shot,
+  direct,
+  halving_doubling,
+  hierarchical
+};
+inline constexpr EnumNames<Algorithm, 10> algorithm_names{
+    "algorithm",
+    {"auto", "ring", "tree", "nvls", "in-switch", "one-shot", "two-shot", "direct",
+     "halving-doubling", "hierarchical"}};
+
+enum class Protocol { automatic, ll, ll128, simple };
+inline constexpr EnumNames<Protocol, 4> protocol_names{"protocol",
+                                                       {"auto", "ll", "ll128", "simple"}};
+
+enum class P2pLevel { standard, pix, pxb, phb, sys };
+inline constexpr EnumNames<P2pLevel, 5> p2p_level_names{"p2p_level",
+                                                        {"default", "pix", "pxb", "phb", "sys"}};
+
+enum class Launch { process, thread, single_thread, graph };
+inline constexpr EnumNames<Launch, 4> launch_names{"launch",
+                                                   {"process", "thread", "single-thread", "graph"}};
+
+/// A release such as 2.29.2. Missing parts are zero.
+struct Version {
+  int major = 0;
+  int minor = 0;
+  int patch = 0;
+  friend auto operator<=>(const Version&, const Version&) = default;
+};
+/// Throws an InputError at `place`.
+Version parse_version(std::string_view text, const std::string& place);
+std::string to_text(const Version& version);
+
+/// A fabric's [collectives] table. A serving engine fills in what the user left empty.
+struct CollectiveSettings {
+  std::optional<Library> library;
+  /// NCCL's.
+  std::optional<Version> version;
+  std::optional<Launch> launch;
+  Algorithm algorithm = Algorithm::automatic;
+  Protocol protocol = Protocol::automatic;
+  std::optional<int> channels;
+  P2pLevel p2p_level = P2pLevel::standard;
+  friend bool operator==(const CollectiveSettings&, const CollectiveSettings&) = default;
+};
+
+}  // namespace fabricast
