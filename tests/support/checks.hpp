@@ -26,10 +26,12 @@ inline doctest::Approx within(double share, double expected) {
   return doctest::Approx(expected).epsilon(share).scale(0);
 }
 
-/// Compares equal to any text that has `part` in it.
-inline doctest::Contains containing(const std::string& part) { return {part.c_str()}; }
+inline void check_contains(const std::string& text, const std::string& part, const char* file,
+                           int line) {
+  INFO(file, ":", line, ": '", text, "' should contain '", part, "'");
+  CHECK(text.find(part) != std::string::npos);
+}
 
 }  // namespace fabricast::testing
 
-#define CHECK_CONTAINS(text, part) \
-  CHECK(doctest::String(std::string(text).c_str()) == fabricast::testing::containing(part))
+#define CHECK_CONTAINS(...) fabricast::testing::check_contains(__VA_ARGS__, __FILE__, __LINE__)
