@@ -4,7 +4,7 @@ file(GLOB support CONFIGURE_DEPENDS support/*.cpp)
 add_library(fabricast_test_support STATIC ${support})
 target_link_libraries(fabricast_test_support PUBLIC doctest::doctest fabricast_base)
 target_compile_definitions(fabricast_test_support PUBLIC
-  DOCTEST_CONFIG_SUPER_FAST_ASSERTS DOCTEST_CONFIG_TREAT_CHAR_STAR_AS_STRING)
+  DOCTEST_CONFIG_SUPER_FAST_ASSERTS)
 set_source_files_properties(support/files.cpp PROPERTIES
   COMPILE_DEFINITIONS FABRICAST_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
 # The tests' own code is not worth optimising: compiling takes longer than running it.
