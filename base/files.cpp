@@ -22,17 +22,6 @@ using File = std::unique_ptr<std::FILE, CloseFile>;
 
 }  // namespace
 
-std::string decode_text(std::string raw, const std::string& place) {
-  if (raw.starts_with("\xEF\xBB\xBF")) {
-    raw.erase(0, 3);
-  }
-  if (raw.find('\0') != std::string::npos) {
-    throw InputError(place, "this is not a text file");
-  }
-  std::erase(raw, '\r');
-  return raw;
-}
-
 std::string read_text_file(const std::string& path, Bytes limit) {
   const File file(std::fopen(path.c_str(), "rb"));
   std::string raw;
