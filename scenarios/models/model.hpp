@@ -25,6 +25,8 @@ struct LatentAttention {
 /// A decoder-only transformer's shape.
 struct Model {
   std::string id;
+  /// The Hugging Face repository of a catalog model, or the path of a config.
+  std::string source;
   int layers = 0;
   int hidden = 0;
   int heads = 0;
@@ -66,8 +68,8 @@ struct ParameterCounts {
 };
 ParameterCounts count_parameters(const Model& model);
 
-/// From a catalog id, a Hugging Face config.json or its folder. A path is relative to `written_in`.
-/// Throws an InputError at `place`.
+/// From a catalog id or repository, a Hugging Face config.json or its folder. A path is relative to
+/// `written_in`. Throws an InputError at `place`.
 Model load_model(const std::string& name, const std::string& place = "--model",
                  const std::string& written_in = "");
 std::vector<Model> catalog_models();

@@ -1,0 +1,12 @@
+#pragma once
+
+#include "base/value.hpp"
+#include "scenarios/models/model.hpp"
+
+namespace fabricast {
+
+/// Sets the model's `weights` and `only_experts_quantised` from a checkpoint's quantisation table,
+/// in the dialect of any usual quantiser. Throws an InputError for a format with no DataType.
+void apply_quantisation(const Value& table, Model& model);
+
+}  // namespace fabricast
