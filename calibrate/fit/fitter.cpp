@@ -1,0 +1,270 @@
+#include "calibrate/fit/fitter.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <limits>
+#include <map>
+#include <memory>
+#include <utility>
+
+#include "base/statistics.hpp"
+#include "calibrate/fit/jacobian.hpp"
+
+namespace fabricast {
+namespace {
+
+/// What a refused figure costs: enough that refusing a row is no way to explain it.
+constexpr double refused_error = 2;
+/// The loss's scale over the median error, for a t distribution with two degrees of freedom.
+constexpr double scale_per_median = 1.7;
+/// In the cost, where one standard deviation of one parameter is worth 0.5.
+constexpr double worthwhile_gain = 0.1;
+/// A key is identified if the fit leaves at most this share of its prior uncertainty.
+constexpr double identified_share = 0.7;
+
+double log_error(double predicted, const Figure& figure) {
+  return predicted > 0 ? std::log(predicted / figure.measured) : refused_error;
+}
+
+int index_of(const std::vector<Unknown>& unknowns, const std::string& key) {
+  const auto found = std::ranges::find(unknowns, key, &Unknown::key);
+  return found == unknowns.end() ? -1 : static_cast<int>(found - unknowns.begin());
+}
+
+std::vector<Unknown> unknowns_among(const std::vector<std::set<std::string>>& reads,
+                                    const Parameters& start, const Priors& priors) {
+  std::map<std::string, Prior> free;
+  for (const auto& keys : reads) {
+    for (std::string key : keys) {
+      while (!key.empty() && !free.contains(key)) {
+        const std::optional<Prior> prior = priors(key);
+        key = prior ? free.emplace(key, *prior).first->second.follows : "";
+      }
+    }
+  }
+  std::vector<Unknown> unknowns;
+  for (const auto& [key, prior] : free) {
+    const ParameterDefinition& definition = definition_of(key);
+    const auto followed = free.find(prior.follows);
+    unknowns.push_back({.key = key,
+                        .position = std::log(start.estimate(key).value),
+                        .lowest = std::log(definition.lowest),
+                        .highest = std::log(definition.highest),
+                        .centre = std::log(prior.value),
+                        .follows = followed == free.end()
+                                       ? -1
+                                       : static_cast<int>(std::distance(free.begin(), followed)),
+                        .deviation = prior.uncertainty});
+  }
+  return unknowns;
+}
+
+std::vector<Residual> weighted_residuals(const std::vector<Experiment>& experiments,
+                                         double independent_figures) {
+  std::vector<Residual> residuals;
+  std::map<std::pair<std::string, std::string>, int> counts;
+  for (const Experiment& experiment : experiments) {
+    for (const Figure& figure : experiment.figures) {
+      residuals.push_back(
+          {.machine = experiment.machine, .metric = figure.metric, .weight = figure.weight});
+      ++counts[{experiment.machine, figure.metric}];
+    }
+  }
+  for (Residual& residual : residuals) {
+    residual.weight *= independent_figures / counts[{residual.machine, residual.metric}];
+  }
+  return residuals;
+}
+
+/// Scales follow the errors down, so that the loss is nearly convex while the fit is far off.
+void rescale(std::vector<Residual>& residuals, double least_noise) {
+  std::map<std::string, std::map<std::string, std::vector<double>>> errors;
+  for (const Residual& residual : residuals) {
+    errors[residual.metric][residual.machine].push_back(std::abs(residual.error));
+  }
+  std::map<std::string, double> noise;
+  for (const auto& [metric, machines] : errors) {
+    for (const auto& [machine, own] : machines) {
+      noise[metric] += median(own) / static_cast<double>(machines.size());
+    }
+  }
+  for (Residual& residual : residuals) {
+    residual.scale = scale_per_median * std::max(noise[residual.metric], least_noise);
+  }
+}
+
+/// The state of one fit. `model_` and `predictions_` always describe the same point.
+class Descent {
+ public:
+  Descent(const std::vector<Experiment>& experiments, const Parameters& start, const Priors& priors,
+          const FitOptions& options)
+      : experiments_(experiments),
+        start_(start),
+        options_(options),
+        predictions_(experiments.size()),
+        jacobian_(experiments, discover_unknowns(priors)) {
+    model_.residuals = weighted_residuals(experiments, options.independent_figures);
+    model_.shared_error = options.shared_error;
+    set_errors(model_, predictions_);
+  }
+
+  const LinearModel& linearise() {
+    jacobian_.refresh(model_.unknowns, start_, predictions_, options_.workers);
+    auto residual = model_.residuals.begin();
+    for (std::size_t experiment = 0; experiment < experiments_.size(); ++experiment) {
+      for (std::size_t figure = 0; figure < predictions_[experiment].size(); ++figure) {
+        (residual++)->slopes = jacobian_.slopes(experiment, figure);
+      }
+    }
+    rescale(model_.residuals, options_.least_noise);
+    return model_;
+  }
+
+  /// Steps on the slopes at hand, since a step costs one run and new slopes dozens. Returns how
+  /// far the cost fell.
+  double descend() {
+    constexpr int most_steps = 6;
+    constexpr double least_damping = 2;
+    constexpr double reach = 0.6;
+    const double first_cost = cost_of(model_);
+    double cost = first_cost;
+    double damping = least_damping;
+    for (int step = 0; step < most_steps; ++step) {
+      LinearModel candidate = minimised(model_, damping, reach);
+      if (cost - cost_of(candidate) < worthwhile_gain / 2) {
+        break;
+      }
+      Predictions predictions =
+          predict_all(experiments_, parameters_at(candidate.unknowns, start_), options_.workers);
+      set_errors(candidate, predictions);
+      if (cost_of(candidate) < cost) {
+        model_ = std::move(candidate);
+        predictions_ = std::move(predictions);
+        cost = cost_of(model_);
+      } else {
+        damping *= 8;
+      }
+    }
+    return first_cost - cost;
+  }
+
+ private:
+  /// Runs every experiment at the start, and returns the unknowns that each one read.
+  std::vector<std::vector<int>> discover_unknowns(const Priors& priors) {
+    std::vector<std::set<std::string>> keys(experiments_.size());
+    const auto run = [&](std::size_t index) {
+      const auto log = std::make_shared<ParameterLog>();
+      Parameters watched = start_;
+      watched.record_reads(log);
+      predictions_[index] = experiments_[index].predict(watched);
+      keys[index] = log->keys();
+    };
+    parallel_for(experiments_.size(), run, options_.workers);
+    model_.unknowns = unknowns_among(keys, start_, priors);
+    std::vector<std::vector<int>> reads(keys.size());
+    for (std::size_t index = 0; index < keys.size(); ++index) {
+      for (const std::string& key : keys[index]) {
+        if (const int unknown = index_of(model_.unknowns, key); unknown >= 0) {
+          reads[index].push_back(unknown);
+        }
+      }
+    }
+    return reads;
+  }
+
+  void set_errors(LinearModel& model, const Predictions& predictions) const {
+    auto residual = model.residuals.begin();
+    for (std::size_t experiment = 0; experiment < experiments_.size(); ++experiment) {
+      const std::vector<Figure>& figures = experiments_[experiment].figures;
+      for (std::size_t figure = 0; figure < figures.size(); ++figure) {
+        (residual++)->error = log_error(predictions[experiment].at(figure), figures[figure]);
+      }
+    }
+  }
+
+  const std::vector<Experiment>& experiments_;
+  const Parameters& start_;
+  const FitOptions& options_;
+  LinearModel model_;
+  Predictions predictions_;
+  Jacobian jacobian_;
+};
+
+std::vector<FittedParameter> summarise(const LinearModel& model) {
+  const std::vector<double> deviations = posterior_deviations(model);
+  std::vector<FittedParameter> fitted(model.unknowns.size());
+  for (std::size_t index = 0; index < fitted.size(); ++index) {
+    const Unknown& unknown = model.unknowns[index];
+    fitted[index] = {.key = unknown.key,
+                     .value = std::exp(unknown.position),
+                     .uncertainty = deviations[index],
+                     .identified = deviations[index] < identified_share * unknown.deviation};
+  }
+  for (const Residual& residual : model.residuals) {
+    for (const Slope& slope : residual.slopes) {
+      for (int index = slope.unknown; index >= 0; index = model.unknowns[index].follows) {
+        fitted[index].seen = true;
+      }
+    }
+  }
+  return fitted;
+}
+
+Parameters with_fitted(Parameters parameters, const std::vector<FittedParameter>& fitted) {
+  for (const FittedParameter& parameter : fitted) {
+    if (parameter.seen) {
+      parameters.set(parameter.key, {parameter.value, parameter.uncertainty, Basis::fitted});
+    } else {
+      parameters.erase(parameter.key);
+    }
+  }
+  return parameters;
+}
+
+}  // namespace
+
+Predictions predict_all(const std::vector<Experiment>& experiments, const Parameters& parameters,
+                        const Workers& workers) {
+  Predictions predictions(experiments.size());
+  parallel_for(
+      experiments.size(),
+      [&](std::size_t index) { predictions[index] = experiments[index].predict(parameters); },
+      workers);
+  return predictions;
+}
+
+Priors hierarchical_priors(std::set<std::string> groups) {
+  return [free = std::move(groups)](const std::string& key) -> std::optional<Prior> {
+    const ParameterDefinition& definition = definition_of(key);
+    if (!free.contains(definition.group) || definition.uncertainty == 0) {
+      return std::nullopt;
+    }
+    if (key == definition.name) {
+      return Prior{.value = definition.value, .uncertainty = definition.uncertainty};
+    }
+    return Prior{definition.name, definition.value, definition.spread};
+  };
+}
+
+Fit fit_parameters(const std::vector<Experiment>& experiments, const Parameters& start,
+                   const Priors& priors, const FitOptions& options) {
+  Descent descent(experiments, start, priors, options);
+  Fit fit{.model = descent.linearise()};
+  for (int round = 0; round < options.rounds && !fit.converged; ++round) {
+    fit.converged = descent.descend() < worthwhile_gain;
+    fit.model = descent.linearise();
+  }
+  fit.fitted = summarise(fit.model);
+  fit.parameters = with_fitted(start, fit.fitted);
+  return fit;
+}
+
+Parameters refit_without(const Fit& fit, const std::set<std::string>& machines) {
+  LinearModel model = fit.model;
+  std::erase_if(model.residuals,
+                [&](const Residual& residual) { return machines.contains(residual.machine); });
+  return with_fitted(fit.parameters,
+                     summarise(minimised(model, 0, std::numeric_limits<double>::infinity())));
+}
+
+}  // namespace fabricast
