@@ -115,6 +115,8 @@ struct FabricSpec {
   /// The file's `name`, or the id.
   std::string name;
   GpuPart gpu;
+  /// An abstract network that names no GPU gets the H100 SXM.
+  bool gpu_assumed = false;
   /// Of one server.
   int gpu_count = 0;
   std::vector<CpuSpec> cpus;

@@ -19,7 +19,12 @@ struct FabricSource {
   std::string written_in;
   /// Where the user named the fabric, for errors.
   std::string place = "--fabric";
+  /// Keys of a fabric file, merged over `fabric` as a file that extends it would be, before the
+  /// overrides.
+  Value changes = Value::table();
 };
+
+std::vector<std::string> preset_names();
 
 /// Throws an InputError with the place, the cause and a suggestion.
 FabricSpec load_fabric_spec(const FabricSource& source);

@@ -1,0 +1,259 @@
+#include "topologies/spec/document.hpp"
+
+#include <algorithm>
+#include <array>
+#include <map>
+#include <span>
+
+#include <fmt/core.h>
+
+#include "base/embedded.hpp"
+#include "base/error.hpp"
+#include "base/files.hpp"
+#include "base/names.hpp"
+#include "base/text.hpp"
+#include "base/toml.hpp"
+#include "topologies/spec/load.hpp"
+
+namespace fabricast {
+namespace {
+
+constexpr std::string_view presets_folder = "topologies/presets";
+constexpr std::size_t longest_chain = 32;
+constexpr std::array<std::string_view, 3> arrays{"cpu", "switch", "link"};
+
+bool is_array(std::string_view key) {
+  return std::ranges::any_of(arrays, [&](std::string_view name) { return same_name(name, key); });
+}
+
+bool names_part(std::string_view key) { return same_name(key, "gpu") || same_name(key, "model"); }
+
+/// Turns a part's id into the table that extends it, ready for changes.
+void open_part(Value& part) {
+  if (!part.is(Value::Kind::table)) {
+    part = Value::table({{"extends", part}}).written_at(part.place());
+  }
+}
+
+/// What makes two array entries the same: a name, or a link's ends in either order.
+std::string identity(const Value& entry) {
+  if (const Value* name = entry.find("name")) {
+    return name_key(name->as_text());
+  }
+  std::vector<std::string> ends;
+  if (const Value* between = entry.find("between")) {
+    for (const Value& end : between->items()) {
+      ends.push_back(name_key(end.as_text()));
+    }
+  }
+  std::ranges::sort(ends);
+  return join(ends, ",");
+}
+
+Value merged_array(const Value& base, const Value& over) {
+  std::vector<Value> entries = base.items();
+  std::map<std::string, std::size_t> unchanged;
+  for (std::size_t i = 0; i < entries.size(); ++i) {
+    unchanged.emplace(identity(entries[i]), i);
+  }
+  for (const Value& entry : over.items()) {
+    // A second entry of the same name is appended, to be refused as a duplicate.
+    if (const auto match = unchanged.extract(identity(entry))) {
+      merge(entries[match.mapped()], entry);
+    } else {
+      entries.push_back(entry);
+    }
+  }
+  return Value(entries).written_at(over.place());
+}
+
+Value parse_one(const FabricText& fabric) {
+  Value document = parse_toml(fabric.text, fabric.file);
+  if (const Value* format = document.find("format")) {
+    if (const int number = format->as_count(1, 1 << 30); number > 1) {
+      format->fail(
+          fmt::format("this file has format {}, but this fabricast reads only format 1; "
+                      "upgrade fabricast",
+                      number));
+    }
+  }
+  for (const std::string_view array : arrays) {
+    // [cpu] for [[cpu]] is a common slip, and clear enough.
+    if (Value* lone = document.find(array); lone != nullptr && lone->is(Value::Kind::table)) {
+      *lone = Value(std::vector{*lone}).written_at(lone->place());
+    }
+  }
+  return document;
+}
+
+Value resolve(const FabricText& fabric, std::vector<std::string> chain) {
+  Value document = parse_one(fabric);
+  const Value* extends = document.find("extends");
+  if (extends == nullptr) {
+    return document;
+  }
+  const FabricText parent = find_fabric(extends->as_text(), fabric.file, extends->place());
+  chain.push_back(fabric.text);
+  if (std::ranges::count(chain, parent.text) > 0) {
+    extends->fail(fmt::format("{} leads back to this file in a loop; remove one 'extends'",
+                              in_quotes(extends->as_text())));
+  }
+  if (chain.size() > longest_chain) {
+    extends->fail(fmt::format("more than {} files extend one another; merge some", longest_chain));
+  }
+  Value base = resolve(parent, std::move(chain));
+  // A variant is a different machine, so it does not go by its parent's name.
+  base.erase("name");
+  document.erase("extends");
+  merge(base, document);
+  return base;
+}
+
+Value override_value(std::string_view text, const std::string& place) {
+  if (text.starts_with('[') || text.starts_with('{')) {
+    return parse_toml(fmt::format("value = {}", text), place).at("value");
+  }
+  if (text.size() > 1 && (text.front() == '"' || text.front() == '\'') &&
+      text.back() == text.front()) {
+    text = text.substr(1, text.size() - 2);
+  }
+  return Value(text).written_at(place);
+}
+
+using Path = std::span<const std::string_view>;
+
+void assign(Value& table, Path path, const Value& value) {
+  if (path.size() == 1) {
+    table.set(path.front(), value);
+    return;
+  }
+  Value* inner = table.find(path.front());
+  if (inner == nullptr) {
+    inner = &table.set(path.front(), Value::table().written_at(value.place()));
+  } else if (names_part(path.front())) {
+    open_part(*inner);
+  } else if (!inner->is(Value::Kind::table)) {
+    value.fail(fmt::format("{} has no keys; set it as a whole", in_quotes(path.front())));
+  }
+  if (same_name(path.front(), "parameters")) {
+    // A parameter's key holds a dot of its own.
+    inner->set(join({path.begin() + 1, path.end()}, "."), value);
+  } else {
+    assign(*inner, path.subspan(1), value);
+  }
+}
+
+void assign_in_array(Value& document, Path path, const Value& value) {
+  std::vector<Value> entries = entries_of(document, path.front());
+  if (entries.empty()) {
+    value.fail(fmt::format("this fabric has no [[{}]] to change", path.front()));
+  }
+  std::vector<std::string> names(entries.size());
+  std::ranges::transform(entries, names.begin(), identity);
+  const bool nested_key =
+      same_name(path[1], "model") || same_name(path[1], "port") || same_name(path[1], "uplink");
+  if (path.size() > 2 && !nested_key) {
+    assign(entries[index_of_name(path.front(), path[1], names, value.place())], path.subspan(2),
+           value);
+  } else {
+    for (Value& entry : entries) {
+      assign(entry, path.subspan(1), value);
+    }
+  }
+  document.set(path.front(), entries);
+}
+
+}  // namespace
+
+std::vector<std::string> preset_names() {
+  std::vector<std::string> names;
+  for (const EmbeddedFile& file : embedded_folder(presets_folder)) {
+    names.push_back(file_stem(file.path));
+  }
+  return names;
+}
+
+FabricText find_fabric(const std::string& name, const std::string& written_in,
+                       const std::string& place) {
+  const std::vector<std::string> presets = preset_names();
+  for (const std::string& id : presets) {
+    if (same_name(id, trim(name))) {
+      return {id, id, std::string(embedded_text(fmt::format("{}/{}.toml", presets_folder, id)))};
+    }
+  }
+  const std::string path = path_beside(written_in, name);
+  if (is_file(path)) {
+    return {file_stem(path), path, read_text_file(path, mib(16))};
+  }
+  if (is_file(path + ".toml")) {
+    throw InputError(place, fmt::format("there is no file {}; did you mean {}?", in_quotes(path),
+                                        in_quotes(name + ".toml")));
+  }
+  if (name.find_first_of("./") != std::string::npos) {
+    throw InputError(place,
+                     fmt::format("{} is {}; give a fabric file, or a preset from "
+                                 "'fabricast list fabrics'",
+                                 in_quotes(path), is_folder(path) ? "a folder" : "not found"));
+  }
+  throw InputError(place, unknown_name("fabric", name, presets));
+}
+
+Value fabric_document(const FabricText& fabric) { return resolve(fabric, {}); }
+
+void merge(Value& base, const Value& over) {
+  for (const auto& [key, value] : over.entries()) {
+    Value* present = base.find(key);
+    const bool table = value.is(Value::Kind::table) && value.find("extends") == nullptr;
+    if (present != nullptr && table && names_part(key)) {
+      open_part(*present);
+    }
+    if (present != nullptr && table && present->is(Value::Kind::table)) {
+      merge(*present, value);
+    } else if (present != nullptr && is_array(key)) {
+      *present = merged_array(*present, value);
+    } else {
+      base.set(key, value);
+    }
+  }
+  if (!over.place().empty()) {
+    base.written_at(over.place());
+  }
+}
+
+void apply_override(Value& document, const std::string& assignment) {
+  constexpr std::size_t deepest = 8;
+  const auto equals = assignment.find('=');
+  const std::string_view key = trim(std::string_view(assignment).substr(0, equals));
+  const std::vector<std::string_view> path = split(key, '.');
+  if (equals == std::string::npos || path.size() > deepest || std::ranges::count(path, "") > 0) {
+    throw InputError("--set", fmt::format("cannot read {}; write it like 'pcie.p2p=false'",
+                                          in_quotes(assignment)));
+  }
+  const Value value = override_value(trim(std::string_view(assignment).substr(equals + 1)),
+                                     fmt::format("--set {}", key));
+  if (same_name(key, "extends") || same_name(key, "format")) {
+    value.fail("this key cannot be overridden; change it in a fabric file");
+  }
+  if (path.size() > 1 && is_array(path.front())) {
+    assign_in_array(document, path, value);
+  } else {
+    assign(document, path, value);
+  }
+}
+
+const std::vector<Value>& entries_of(const Value& document, std::string_view array) {
+  static const std::vector<Value> none;
+  const Value* entries = document.find(array);
+  if (entries != nullptr && !entries->is(Value::Kind::list)) {
+    entries->fail(fmt::format("expected [[{0}]] tables; to change them all, set {0}.KEY", array));
+  }
+  return entries != nullptr ? entries->items() : none;
+}
+
+std::string name_key(std::string_view name) {
+  std::string key = lower_case(trim(name));
+  std::ranges::replace(key, '_', '-');
+  return key;
+}
+
+}  // namespace fabricast

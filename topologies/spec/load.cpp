@@ -1,0 +1,205 @@
+#include "topologies/spec/load.hpp"
+
+#include <algorithm>
+
+#include <fmt/core.h>
+
+#include "base/error.hpp"
+#include "base/files.hpp"
+#include "topologies/catalog/catalog.hpp"
+#include "topologies/spec/document.hpp"
+#include "topologies/spec/wiring.hpp"
+
+namespace fabricast {
+namespace {
+
+const Value& table_of(const Value& document, std::string_view key) {
+  static const Value empty = Value::table();
+  const Value* table = document.find(key);
+  return table != nullptr ? *table : empty;
+}
+
+template <class Field, class Enum, std::size_t Count>
+void read_choice(const Value& table, std::string_view key, const EnumNames<Enum, Count>& names,
+                 Field& field) {
+  if (const Value* given = table.find(key)) {
+    field = names.parse(given->as_text(), given->place());
+  }
+}
+
+void read_gpu(const Value& document, FabricSpec& spec) {
+  if (const Value* gpu = document.find("gpu")) {
+    spec.gpu = read_part<GpuPart>(*gpu);
+    return;
+  }
+  if (!entries_of(document, "cpu").empty()) {
+    document.fail(
+        "the key 'gpu' is missing; add an id from 'fabricast list gpus' above the first "
+        "table, like gpu = \"h100-sxm\"");
+  }
+  spec.gpu = catalog_part<GpuPart>("h100-sxm");
+  spec.gpu_assumed = true;
+}
+
+PcieSpec read_pcie(const Value& table, const GpuPart& gpu) {
+  table.allow_keys({"p2p", "acs", "generation"});
+  PcieSpec pcie{.p2p = gpu.pcie_p2p};
+  if (const Value* p2p = table.find("p2p")) {
+    pcie.p2p = p2p->as_bool();
+  }
+  if (const Value* acs = table.find("acs")) {
+    pcie.acs = acs->as_bool();
+  }
+  if (const Value* generation = table.find("generation")) {
+    pcie.generation = read_pcie_generation(*generation);
+  }
+  return pcie;
+}
+
+int read_nvlink_nodes(const Value& document, const Value& given, const FabricSpec& spec) {
+  const int nodes = given.as_count(1, most_gpus);
+  if (spec.nvlink.kind == NvlinkKind::nvswitch) {
+    return nodes;
+  }
+  const bool switched_off =
+      spec.nvlink.kind == NvlinkKind::none && document.find("nvlink") != nullptr;
+  if (nodes > 1 && !switched_off) {
+    given.fail("servers share NVLink only through NVSwitch; set nvlink.kind to 'switch'");
+  }
+  return 1;
+}
+
+ClusterSpec read_cluster(const Value& document, const FabricSpec& spec) {
+  const Value& table = table_of(document, "cluster");
+  table.allow_keys({"nodes", "nvlink_nodes", "nics", "nic_bandwidth", "latency", "oversubscription",
+                    "gpudirect"});
+  ClusterSpec cluster;
+  if (const Value* nodes = table.find("nodes")) {
+    cluster.nodes = nodes->as_count(1, most_gpus);
+    if (cluster.nodes * spec.gpu_count > most_gpus) {
+      nodes->fail(fmt::format("{} servers of {} GPUs pass the limit of {} GPUs; use fewer",
+                              cluster.nodes, spec.gpu_count, most_gpus));
+    }
+  }
+  if (const Value* domain = table.find("nvlink_nodes")) {
+    cluster.nvlink_nodes = std::min(cluster.nodes, read_nvlink_nodes(document, *domain, spec));
+  }
+  const bool networked = cluster.nodes > cluster.nvlink_nodes;
+  const Value* nics = table.find("nics");
+  cluster.nics = nics != nullptr ? nics->as_count(0, most_gpus) : networked ? spec.gpu_count : 0;
+  if (nics != nullptr && networked && cluster.nics == 0) {
+    nics->fail("servers without adapters have no route to each other; give each at least one");
+  }
+  if (const Value* bandwidth = table.find("nic_bandwidth")) {
+    cluster.nic_bandwidth = bandwidth->as_rate();
+  }
+  if (const Value* latency = table.find("latency")) {
+    cluster.latency = latency->as_duration();
+  }
+  if (const Value* ratio = table.find("oversubscription")) {
+    const std::string text = ratio->as_text();
+    const Value figure = text.ends_with(":1") ? text.substr(0, text.size() - 2) : text;
+    cluster.oversubscription = Value(figure).written_at(ratio->place()).as_number(1, 1000);
+  }
+  if (const Value* gpudirect = table.find("gpudirect")) {
+    cluster.gpudirect = gpudirect->as_bool();
+  }
+  return cluster;
+}
+
+CollectiveSettings read_collectives(const Value& table) {
+  table.allow_keys(
+      {"library", "version", "algorithm", "protocol", "channels", "p2p_level", "launch"});
+  CollectiveSettings settings;
+  read_choice(table, "library", library_names, settings.library);
+  read_choice(table, "algorithm", algorithm_names, settings.algorithm);
+  read_choice(table, "protocol", protocol_names, settings.protocol);
+  read_choice(table, "p2p_level", p2p_level_names, settings.p2p_level);
+  read_choice(table, "launch", launch_names, settings.launch);
+  if (const Value* version = table.find("version")) {
+    settings.version = parse_version(version->as_text(), version->place());
+    if (version->is(Value::Kind::number) && settings.version->minor < 10) {
+      version->fail(fmt::format("as a number, {0} cannot be told from {0}0; put it in quotes",
+                                to_text(*settings.version)));
+    }
+  }
+  if (const Value* channels = table.find("channels")) {
+    settings.channels = channels->as_count(1, 64);
+  }
+  return settings;
+}
+
+CostSpec read_cost(const Value& table) {
+  table.allow_keys({"price", "power"});
+  CostSpec cost;
+  if (const Value* price = table.find("price")) {
+    cost.price = price->as_number(0, 1e12);
+  }
+  if (const Value* power = table.find("power")) {
+    cost.power = power->as_power();
+  }
+  return cost;
+}
+
+void add_calibration(const Value& table, Calibration& calibration) {
+  table.allow_keys({"sources", "parameters"});
+  if (const Value* sources = table.find("sources")) {
+    for (const Value& source : sources->items()) {
+      calibration.sources.push_back(source.as_text());
+    }
+  }
+  if (const Value* parameters = table.find("parameters")) {
+    for (const auto& [key, estimate] : read_estimates(*parameters, Basis::calibrated)) {
+      calibration.parameters[key] = estimate;
+    }
+  }
+}
+
+FabricSpec read_spec(const FabricText& fabric, const FabricSource& source) {
+  Value document = fabric_document(fabric);
+  merge(document, source.changes);
+  for (const std::string& assignment : source.overrides) {
+    apply_override(document, assignment);
+  }
+  document.allow_keys({"format", "name", "gpu", "extends", "cpu", "switch", "link", "pcie",
+                       "nvlink", "cluster", "collectives", "calibration", "cost", "serving"});
+  const Value* name = document.find("name");
+  FabricSpec spec{.id = fabric.id, .name = name != nullptr ? name->as_text() : fabric.id};
+  read_gpu(document, spec);
+  read_wiring(document, spec);
+  spec.pcie = read_pcie(table_of(document, "pcie"), spec.gpu);
+  if (const Value* nvlink = document.find("nvlink")) {
+    spec.nvlink = read_nvlink(*nvlink, spec.gpu, spec.gpu_count);
+  }
+  spec.cluster = read_cluster(document, spec);
+  spec.collectives = read_collectives(table_of(document, "collectives"));
+  spec.cost = read_cost(table_of(document, "cost"));
+  add_calibration(table_of(document, "calibration"), spec.calibration);
+  spec.serving = table_of(document, "serving");
+  if (!spec.serving.is(Value::Kind::table)) {
+    spec.serving.fail("expected a [serving] table");
+  }
+  return spec;
+}
+
+}  // namespace
+
+FabricSpec load_fabric_spec(const FabricSource& source) {
+  FabricSpec spec = read_spec(find_fabric(source.fabric, source.written_in, source.place), source);
+  for (const std::string& path : source.calibrations) {
+    const Value document = fabric_document(find_fabric(path, source.written_in, "--calibration"));
+    const Value* table = document.find("calibration");
+    if (table == nullptr) {
+      document.fail("this file has no [calibration]; give one that 'fabricast calibrate' wrote");
+    }
+    add_calibration(*table, spec.calibration);
+  }
+  return spec;
+}
+
+FabricSpec parse_fabric_spec(std::string_view text, const std::string& file,
+                             const std::vector<std::string>& overrides) {
+  return read_spec({file_stem(file), file, std::string(text)}, {.overrides = overrides});
+}
+
+}  // namespace fabricast
