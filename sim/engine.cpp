@@ -3,121 +3,156 @@
 #include <algorithm>
 #include <cmath>
 #include <deque>
-#include <limits>
-#include <queue>
+#include <stdexcept>
 
+#include "sim/flows/agenda.hpp"
+#include "sim/flows/network.hpp"
 #include "sim/trace.hpp"
 
 namespace fabricast {
 namespace {
 
-constexpr double never = std::numeric_limits<double>::infinity();
-constexpr double tie = 1e-13;
+/// Times closer than this factor differ only by rounding, and are one instant. Flows that would
+/// finish together in exact arithmetic then still do, and share one solve.
+constexpr double same_instant = 1 + 1e-13;
+constexpr int none = -1;
+
+/// A resource that some path crosses. Its position is its constraint in the solver.
+struct Crossed {
+  ResourceId id = 0;
+  Rate capacity;
+  /// What it carried, as time at full capacity.
+  double busy = 0;
+  double traced_load = 0;
+};
 
 struct Path {
-  std::vector<Usage> usage;
+  /// `none` if it crosses nothing.
+  int in_network = none;
   double latency = 0;
 };
 
-struct Flow {
-  PathId path;
-  double left;
-  Tag tag;
-  std::uint64_t order;
-  double rate = 0;
-  int bound = -1;
+struct Task {
+  Tag tag = 0;
+  /// Ties complete in the order of their starts.
+  std::uint64_t serial = 0;
+  double latency = 0;
 };
 
-struct Event {
-  double time;
-  std::uint64_t order;
-  Tag tag;
-  bool operator<(const Event& other) const {
-    return time != other.time ? time > other.time : order > other.order;
+struct Ready {
+  std::uint64_t serial = 0;
+  Tag tag = 0;
+};
+
+void require(bool condition, const char* message) {
+  if (!condition) {
+    throw std::invalid_argument(message);
   }
-};
+}
 
-struct Link {
-  ResourceId id;
-  double capacity;
-  double spare = 0;
-  double weight = 0;
-  double shown = 0;
-  ResourceUse use;
-  std::vector<int> flows;
-};
+bool is_amount(double figure) { return figure >= 0 && figure < never; }
 
 }  // namespace
 
 struct Engine::State {
   std::span<const Resource> shared;
   std::deque<Resource> own;
-  std::vector<int> slots;
-  std::vector<Link> links;
+  std::vector<int> constraint_of;
+  std::vector<Crossed> crossed;
   std::vector<Path> paths;
-  std::vector<Flow> flows;
-  std::priority_queue<Event> events;
+  std::vector<MaxMinSolver::Term> terms;
+  Network network;
+
+  std::vector<Task> tasks;
+  std::vector<int> free_tasks;
   std::uint64_t started = 0;
+  /// When each task that has no bytes left completes.
+  Agenda completions;
+  /// The completions of this instant, and how many of them were handed out.
+  std::vector<Ready> ready;
+  std::size_t handed_out = 0;
   double now = 0;
-  double drain = never;
-  bool stale = false;
   Trace* trace = nullptr;
 
-  void freeze(int slot, double level) {
-    for (const int index : links[slot].flows) {
-      Flow& flow = flows[index];
-      if (flow.bound < 0) {
-        flow.bound = slot;
-        flow.rate = level;
-        drain = std::min(drain, now + flow.left / level);
-        for (const Usage& usage : paths[flow.path].usage) {
-          links[usage.resource].spare -= usage.weight * level;
-          links[usage.resource].weight -= usage.weight;
+  [[nodiscard]] const Resource& resource(ResourceId id) const {
+    const auto index = static_cast<std::size_t>(id);
+    return index < shared.size() ? shared[index] : own.at(index - shared.size());
+  }
+
+  int constraint_for(ResourceId id) {
+    int& constraint = constraint_of.at(id);
+    if (constraint == none) {
+      const Rate capacity = resource(id).capacity;
+      require(capacity > Rate(), "a resource needs a capacity above zero");
+      constraint = static_cast<int>(crossed.size());
+      crossed.push_back({id, capacity});
+    }
+    return constraint;
+  }
+
+  int new_task(Tag tag, double latency) {
+    if (free_tasks.empty()) {
+      tasks.push_back({tag, started++, latency});
+      return static_cast<int>(tasks.size()) - 1;
+    }
+    const int task = free_tasks.back();
+    free_tasks.pop_back();
+    tasks[task] = {tag, started++, latency};
+    return task;
+  }
+
+  void trace_loads() {
+    constexpr double smallest_step = 1e-6;
+    for (const int path : network.share_out_in_full(now)) {
+      for (const auto& term : network.solver().terms(path)) {
+        Crossed& link = crossed[term.constraint];
+        const double load = network.solver().load(term.constraint);
+        if (std::abs(load - link.traced_load) > smallest_step) {
+          link.traced_load = load;
+          trace->add_utilisation(resource(link.id).name, seconds(now), load);
         }
       }
     }
   }
 
-  void solve() {
-    for (Link& link : links) {
-      link.spare = link.capacity;
-      link.weight = 0;
-      link.flows.clear();
-    }
-    for (std::size_t i = 0; i < flows.size(); ++i) {
-      flows[i].bound = -1;
-      for (const Usage& usage : paths[flows[i].path].usage) {
-        links[usage.resource].weight += usage.weight;
-        links[usage.resource].flows.push_back(static_cast<int>(i));
-      }
-    }
-    drain = never;
-    for (double level = 0; level < never;) {
-      level = never;
-      for (const Link& link : links) {
-        level = link.weight > 1e-9 ? std::min(level, link.spare / link.weight) : level;
-      }
-      for (std::size_t i = 0; i < links.size(); ++i) {
-        if (links[i].weight > 1e-9 && links[i].spare / links[i].weight <= level * (1 + tie)) {
-          freeze(static_cast<int>(i), level);
-        }
-      }
-    }
-    stale = false;
+  void make_ready(int task) {
+    ready.push_back({tasks[task].serial, tasks[task].tag});
+    free_tasks.push_back(task);
   }
 
-  void advance(double time) {
-    std::erase_if(flows, [&](Flow& flow) {
-      links[flow.bound].use.bounding += seconds(time - now);
-      if (now + flow.left / flow.rate <= time * (1 + tie)) {
-        events.push({time + paths[flow.path].latency, flow.order, flow.tag});
-        stale = true;
-        return true;
-      }
-      flow.left -= flow.rate * (time - now);
+  /// Moves to the next instant at which anything happens. False if nothing will.
+  bool advance() {
+    if (trace != nullptr) {
+      trace_loads();
+    }
+    const double next = std::min(network.next_finish(now), completions.earliest());
+    if (next == never) {
       return false;
-    });
-    now = time;
+    }
+    now = next;
+    for (const int task : network.finish(now, now * same_instant)) {
+      if (tasks[task].latency == 0) {
+        make_ready(task);
+      } else {
+        completions.set(task, now + tasks[task].latency);
+      }
+    }
+    return true;
+  }
+
+  /// Rates are solved only once the instant has nothing more to hand out, however many flows the
+  /// caller starts in it.
+  void refill_ready() {
+    ready.clear();
+    handed_out = 0;
+    do {
+      completions.take_due(now * same_instant,
+                           [&](std::size_t task) { make_ready(static_cast<int>(task)); });
+    } while (ready.empty() && advance());
+    const auto by_start = [](const Ready& a, const Ready& b) { return a.serial < b.serial; };
+    if (!std::is_sorted(ready.begin(), ready.end(), by_start)) {
+      std::sort(ready.begin(), ready.end(), by_start);
+    }
   }
 };
 
@@ -132,88 +167,86 @@ ResourceId Engine::add_resource(Resource resource) {
   return resource_count() - 1;
 }
 
-const Resource& Engine::resource(ResourceId id) const {
-  const auto index = static_cast<std::size_t>(id);
-  const auto shared = state_->shared;
-  return index < shared.size() ? shared[index] : state_->own.at(index - shared.size());
-}
+const Resource& Engine::resource(ResourceId id) const { return state_->resource(id); }
 
 int Engine::resource_count() const {
   return static_cast<int>(state_->shared.size() + state_->own.size());
 }
 
 PathId Engine::add_path(std::span<const Usage> usage, Duration latency) {
-  State& s = *state_;
-  s.slots.resize(resource_count(), -1);
-  Path path{.latency = latency.si()};
+  require(is_amount(latency.si()), "a path needs a finite latency of zero or more");
+  State& state = *state_;
+  state.constraint_of.resize(resource_count(), none);
+  auto& terms = state.terms;
+  terms.clear();
   for (const auto& [id, weight] : usage) {
-    if (s.slots.at(id) < 0) {
-      s.slots[id] = static_cast<int>(s.links.size());
-      s.links.push_back({id, resource(id).capacity.si()});
-    }
-    if (weight > 0) {
-      path.usage.push_back({s.slots[id], weight});
+    require(is_amount(weight), "a path needs finite weights of zero or more");
+    const int constraint = state.constraint_for(id);
+    const double share = weight / state.crossed[constraint].capacity.si();
+    const auto same = std::find_if(terms.begin(), terms.end(),
+                                   [&](const auto& term) { return term.constraint == constraint; });
+    if (same != terms.end()) {
+      same->share += share;
+    } else if (share > 0) {
+      terms.push_back({constraint, share});
     }
   }
-  s.paths.push_back(std::move(path));
-  return static_cast<PathId>(s.paths.size() - 1);
+  state.paths.push_back({terms.empty() ? none : state.network.add_path(terms), latency.si()});
+  return static_cast<PathId>(state.paths.size()) - 1;
 }
 
 void Engine::start_transfer(PathId path, Bytes size, Tag tag) {
-  State& s = *state_;
-  if (size == Bytes() || s.paths[path].usage.empty()) {
-    start_delay(seconds(s.paths[path].latency), tag);
+  require(is_amount(size.si()), "a transfer needs a finite size of zero or more");
+  State& state = *state_;
+  const auto [in_network, latency] = state.paths.at(path);
+  if (size == Bytes() || in_network == none) {
+    start_delay(seconds(latency), tag);
     return;
   }
-  for (const Usage& usage : s.paths[path].usage) {
-    s.links[usage.resource].use.carried += size * usage.weight;
+  for (const auto& [constraint, share] : state.network.solver().terms(in_network)) {
+    state.crossed[constraint].busy += share * size.si();
   }
-  s.flows.push_back({path, size.si(), tag, s.started++});
-  s.stale = true;
+  state.network.start(in_network, {state.new_task(tag, latency), size.si()}, state.now);
 }
 
 void Engine::start_delay(Duration length, Tag tag) {
-  state_->events.push({state_->now + length.si(), state_->started++, tag});
+  State& state = *state_;
+  // A difference of two times may fall below zero by rounding.
+  require(is_amount(length.si() + state.now * 1e-9),
+          "a delay needs a finite length of zero or more");
+  state.completions.set(state.new_task(tag, 0), state.now + std::max(length.si(), 0.0));
 }
 
 std::optional<Completion> Engine::next() {
-  State& s = *state_;
-  while (s.events.empty() || s.events.top().time > s.now * (1 + tie)) {
-    if (s.stale) {
-      s.solve();
-      for (Link& link : s.links) {
-        const double share = 1 - link.spare / link.capacity;
-        if (s.trace != nullptr && std::abs(share - link.shown) > 1e-6) {
-          s.trace->add_utilisation(resource(link.id).name, now(), share);
-          link.shown = share;
-        }
-      }
-    }
-    const double time = s.events.empty() ? s.drain : std::min(s.drain, s.events.top().time);
-    if (time == never) {
+  State& state = *state_;
+  if (state.handed_out == state.ready.size()) {
+    state.refill_ready();
+    if (state.ready.empty()) {
       return std::nullopt;
     }
-    s.stale = time == s.drain;
-    s.advance(time);
   }
-  const Tag tag = s.events.top().tag;
-  s.events.pop();
-  return Completion{tag, now()};
+  return Completion{state.ready[state.handed_out++].tag, now()};
 }
 
 Duration Engine::now() const { return seconds(state_->now); }
 
 ResourceUse Engine::use(ResourceId id) const {
-  const State& s = *state_;
-  return id < std::ssize(s.slots) && s.slots[id] >= 0 ? s.links[s.slots[id]].use : ResourceUse();
+  const State& state = *state_;
+  const int constraint = id < std::ssize(state.constraint_of) ? state.constraint_of.at(id) : none;
+  if (constraint == none || state.crossed[constraint].busy == 0) {
+    return {};
+  }
+  return {.carried = state.crossed[constraint].capacity * seconds(state.crossed[constraint].busy),
+          .bounding = seconds(state.network.bounding(constraint))};
 }
 
 std::optional<ResourceId> Engine::bottleneck() const {
   std::optional<ResourceId> worst;
   Duration longest;
-  for (const Link& link : state_->links) {
-    if (link.use.bounding > longest * (1 + 1e-9)) {
-      longest = link.use.bounding;
+  for (const Crossed& link : state_->crossed) {
+    // Of resources that tie but for rounding, the first that a path crossed.
+    if (const Duration bounding = use(link.id).bounding; bounding > longest * (1 + 1e-9)) {
+      longest = bounding;
       worst = link.id;
     }
   }

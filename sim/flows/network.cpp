@@ -1,0 +1,107 @@
+#include "sim/flows/network.hpp"
+
+#include <algorithm>
+
+namespace fabricast {
+namespace {
+
+constexpr std::size_t fewest_lanes_to_reduce = 32;
+constexpr std::size_t most_patience = 200;
+
+double at_or_zero(const std::vector<double>& values, int index) {
+  return index < std::ssize(values) ? values[index] : 0;
+}
+
+}  // namespace
+
+void Network::start(int path, FlowSet::Flow flow, double now) {
+  if (flow.task >= std::ssize(path_of_task_)) {
+    path_of_task_.resize(2 * static_cast<std::size_t>(flow.task) + 32);
+  }
+  path_of_task_[flow.task] = path;
+  if (reduced_) {
+    auto& members = reduced_->reduction.members;
+    if (path < std::ssize(members) && members[path].vacancies > 0) {
+      --members[path].vacancies;
+      reduced_->flows.start(members[path].merged, flow, now);
+      return;
+    }
+    expand(now);
+  }
+  paths_.start(path, flow, now);
+}
+
+double Network::next_finish(double now) {
+  if (reduced_) {
+    const auto affected = reduced_->flows.share_out(now);
+    if (std::any_of(affected.begin(), affected.end(), [&](int lane) {
+          return reduced_->flows.solver().rate(lane) > reduced_->reduction.merged[lane].ceiling;
+        })) {
+      expand(now);
+    }
+  }
+  if (!reduced_ && !paths_.share_out(now).empty()) {
+    try_to_reduce(now);
+  }
+  return current().next_finish();
+}
+
+std::span<const int> Network::share_out_in_full(double now) {
+  if (reduced_) {
+    expand(now);
+  }
+  return paths_.share_out(now);
+}
+
+std::span<const int> Network::finish(double now, double horizon) {
+  finished_.clear();
+  current().finish(now, horizon, finished_);
+  if (reduced_) {
+    for (const int task : finished_) {
+      ++reduced_->reduction.members[path_of_task_[task]].vacancies;
+    }
+  }
+  return finished_;
+}
+
+double Network::bounding(int constraint) const {
+  return at_or_zero(paths_.bounding(), constraint) + at_or_zero(reduced_bounding_, constraint) +
+         (reduced_ ? at_or_zero(reduced_->flows.bounding(), constraint) : 0);
+}
+
+void Network::try_to_reduce(double now) {
+  const std::size_t disturbed = solver().bystanders() - bystanders_at_last_try_;
+  if (paths_.busy_lanes() < fewest_lanes_to_reduce ||
+      disturbed < patience_ * solver().variable_count()) {
+    return;
+  }
+  bystanders_at_last_try_ = solver().bystanders();
+  patience_ = std::min(2 * patience_, most_patience);
+  Reduction reduction = reduce(solver());
+  if (2 * reduction.merged.size() > paths_.busy_lanes()) {
+    return;
+  }
+  FlowSet flows;
+  for (const auto& merged : reduction.merged) {
+    flows.add_lane(merged.terms);
+  }
+  for (const auto& flow : paths_.take_all(now)) {
+    flows.start(reduction.members[path_of_task_[flow.task]].merged, flow, now);
+  }
+  flows.share_out(now);
+  reduced_ = Reduced{std::move(reduction), std::move(flows)};
+}
+
+void Network::expand(double now) {
+  for (const auto& flow : reduced_->flows.take_all(now)) {
+    paths_.start(path_of_task_[flow.task], flow, now);
+  }
+  const std::vector<double>& bounding = reduced_->flows.bounding();
+  reduced_bounding_.resize(paths_.bounding().size());
+  for (std::size_t constraint = 0; constraint < bounding.size(); ++constraint) {
+    reduced_bounding_[constraint] += bounding[constraint];
+  }
+  reduced_.reset();
+}
+
+}  // namespace fabricast

@@ -1,0 +1,254 @@
+#include "sim/max_min/solver.hpp"
+
+#include <algorithm>
+#include <functional>
+#include <limits>
+
+namespace fabricast {
+namespace {
+
+constexpr double unbounded = std::numeric_limits<double>::infinity();
+/// Loads and levels that differ by less than this factor differ only by rounding.
+constexpr double rounding = 1 + 1e-13;
+/// A lower floor is always safe, so it keeps well clear of rounding.
+constexpr double floor_margin = 1 - 1e-6;
+
+}  // namespace
+
+int MaxMinSolver::add_variable(std::span<const Term> terms) {
+  const int variable = variable_count();
+  const int first_term = static_cast<int>(terms_.size());
+  for (const Term& term : terms) {
+    terms_.push_back(term);
+    listings_.push_back({variable});
+    if (term.constraint >= std::ssize(constraints_)) {
+      constraints_.resize(term.constraint + 1);
+    }
+  }
+  variables_.push_back({first_term, static_cast<int>(terms_.size())});
+  return variable;
+}
+
+void MaxMinSolver::set_consumers(int variable, int count) {
+  variables_[variable].wanted = count;
+  if (!std::exchange(variables_[variable].is_pending, true)) {
+    pending_.push_back(variable);
+  }
+}
+
+std::span<const int> MaxMinSolver::solve() {
+  affected_.clear();
+  const double lowest_leaver = apply_counts();
+  const double floor = std::min(lowest_leaver, seat_newcomers()) * floor_margin;
+  do {
+    // Gathering opens more constraints, so the list grows under the loop.
+    for (std::size_t done = 0; done < open_.size();) {
+      gather(open_[done++], floor);
+    }
+    fill();
+  } while (open_overflowing());
+
+  for (const int constraint : open_) {
+    constraints_[constraint].is_open = false;
+  }
+  open_.clear();
+  for (const int variable : pending_) {
+    variables_[variable].is_pending = false;
+    if (variables_[variable].stage == Stage::outside) {
+      affected_.push_back(variable);
+    }
+  }
+  for (const int variable : affected_) {
+    variables_[variable].stage = Stage::outside;
+  }
+  bystanders_ += affected_.size() - pending_.size();
+  pending_.clear();
+  return affected_;
+}
+
+/// Returns the lowest rate among the consumers that left.
+double MaxMinSolver::apply_counts() {
+  double lowest = unbounded;
+  grown_.clear();
+  for (const int index : pending_) {
+    Variable& variable = variables_[index];
+    if (variable.wanted > variable.consumers) {
+      grown_.push_back(index);
+      recount(variable);
+    } else if (variable.wanted < variable.consumers) {
+      lowest = std::min(lowest, variable.rate);
+      recount(variable);
+    }
+  }
+  return lowest;
+}
+
+void MaxMinSolver::recount(Variable& variable) {
+  const int change = variable.wanted - variable.consumers;
+  if (variable.wanted == 0) {
+    --constraints_[variable.bottleneck].bound;
+  }
+  for (int term = variable.first_term; term < variable.end_term; ++term) {
+    const auto [index, share] = terms_[term];
+    Constraint& constraint = constraints_[index];
+    constraint.consumers += change;
+    // Starting afresh when idle keeps rounding from piling up.
+    const bool idle = constraint.consumers == 0;
+    constraint.demand = idle ? 0 : constraint.demand + change * share;
+    constraint.load = idle ? 0 : constraint.load + change * share * variable.rate;
+    if (listings_[term].next == unlisted) {
+      listings_[term].next = std::exchange(constraint.first_term, term);
+    }
+    if (constraint.bound > 0) {
+      open(index);
+    }
+  }
+  variable.consumers = variable.wanted;
+  variable.rate = variable.consumers == 0 ? 0 : variable.rate;
+}
+
+/// Opens the likeliest bottlenecks of the variables that grew, and returns the least they can get.
+double MaxMinSolver::seat_newcomers() {
+  double lowest = unbounded;
+  for (const int index : grown_) {
+    Variable& variable = variables_[index];
+    int tightest = terms_[variable.first_term].constraint;
+    for (const Term& term : terms(index)) {
+      if (constraints_[term.constraint].demand > constraints_[tightest].demand * rounding) {
+        tightest = term.constraint;
+      }
+    }
+    lowest = std::min(lowest, 1 / constraints_[tightest].demand);
+    open(tightest);
+    if (variable.bottleneck != none) {
+      open(variable.bottleneck);
+    }
+    variable.stage = Stage::rising;
+    affected_.push_back(index);
+  }
+  return lowest;
+}
+
+inline void MaxMinSolver::open(int constraint) {
+  if (!constraints_[constraint].is_open) {
+    constraints_[constraint].is_open = true;
+    open_.push_back(constraint);
+  }
+}
+
+inline void MaxMinSolver::take_in(int variable) {
+  affected_.push_back(variable);
+  for (const Term& term : terms(variable)) {
+    if (constraints_[term.constraint].bound > 0) {
+      open(term.constraint);
+    }
+  }
+}
+
+/// Takes in the constraint's variables from the floor up, and readies it for filling.
+void MaxMinSolver::gather(int constraint, double floor) {
+  Constraint& gathered = constraints_[constraint];
+  double standing_load = 0;
+  double rising_load = 0;
+  double rising_demand = 0;
+  int rising = 0;
+  for (int* link = &gathered.first_term; *link != none;) {
+    Listing& listing = listings_[*link];
+    Variable& variable = variables_[listing.variable];
+    if (variable.consumers == 0) {
+      *link = std::exchange(listing.next, unlisted);
+      continue;
+    }
+    const double demand = variable.consumers * terms_[*link].share;
+    link = &listing.next;
+    if (variable.stage == Stage::outside) {
+      if (variable.rate < floor) {
+        standing_load += demand * variable.rate;
+        continue;
+      }
+      take_in(listing.variable);
+    }
+    variable.stage = Stage::rising;
+    rising_load += demand * variable.rate;
+    rising_demand += demand;
+    ++rising;
+  }
+  gathered.load = standing_load + rising_load;
+  gathered.spare = 1 - standing_load;
+  gathered.rising_demand = rising_demand;
+  gathered.rising = rising;
+}
+
+/// Progressive filling. The level at which a constraint fills up only rises as others freeze, so
+/// the heap may hold stale levels, which are corrected when they come to the top.
+void MaxMinSolver::fill() {
+  const auto level_of = [&](int index) {
+    return constraints_[index].spare / constraints_[index].rising_demand;
+  };
+  levels_.clear();
+  for (const int index : open_) {
+    if (constraints_[index].rising > 0) {
+      levels_.emplace_back(level_of(index), index);
+    }
+  }
+  std::make_heap(levels_.begin(), levels_.end(), std::greater<>());
+  while (!levels_.empty()) {
+    std::pop_heap(levels_.begin(), levels_.end(), std::greater<>());
+    const auto [known, index] = levels_.back();
+    levels_.pop_back();
+    if (constraints_[index].rising == 0) {
+      continue;
+    }
+    const double level = std::max(known, level_of(index));
+    if (levels_.empty() || level <= levels_.front().first * rounding) {
+      freeze(index, level);
+    } else {
+      levels_.emplace_back(level, index);
+      std::push_heap(levels_.begin(), levels_.end(), std::greater<>());
+    }
+  }
+}
+
+void MaxMinSolver::freeze(int constraint, double level) {
+  Constraint& full = constraints_[constraint];
+  for (int term = full.first_term; full.rising > 0; term = listings_[term].next) {
+    const int index = listings_[term].variable;
+    Variable& variable = variables_[index];
+    if (variable.stage != Stage::rising) {
+      continue;
+    }
+    if (variable.rate > 0) {
+      --constraints_[variable.bottleneck].bound;
+    }
+    ++full.bound;
+    const double gain = level - std::exchange(variable.rate, level);
+    const double consumers = variable.consumers;
+    variable.bottleneck = constraint;
+    variable.stage = Stage::frozen;
+    for (const auto& [other, share] : terms(index)) {
+      Constraint& crossed = constraints_[other];
+      const double demand = consumers * share;
+      crossed.load += demand * gain;
+      if (crossed.is_open) {
+        crossed.spare -= demand * level;
+        crossed.rising_demand -= demand;
+        --crossed.rising;
+      } else if (crossed.load > rounding) {
+        suspects_.push_back(other);
+      }
+    }
+  }
+}
+
+bool MaxMinSolver::open_overflowing() {
+  const std::size_t before = open_.size();
+  for (const int constraint : suspects_) {
+    if (constraints_[constraint].load > rounding) {
+      open(constraint);
+    }
+  }
+  suspects_.clear();
+  return open_.size() > before;
+}
+
+}  // namespace fabricast

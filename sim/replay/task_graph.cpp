@@ -1,0 +1,130 @@
+#include "sim/replay/task_graph.hpp"
+
+#include <algorithm>
+#include <numeric>
+#include <stdexcept>
+
+namespace fabricast {
+
+/// How many prerequisites each task still waits for.
+class TaskGraph::Countdown {
+ public:
+  explicit Countdown(const TaskGraph& graph)
+      : waiting_(graph.tasks_.size()),
+        first_dependant_(graph.tasks_.size() + 1),
+        dependants_(graph.dependencies_.size()) {
+    for (const auto& [task, prerequisite] : graph.dependencies_) {
+      ++waiting_.at(task);
+      ++first_dependant_.at(prerequisite);
+    }
+    std::partial_sum(first_dependant_.begin(), first_dependant_.end(), first_dependant_.begin());
+    for (auto edge = graph.dependencies_.rbegin(); edge != graph.dependencies_.rend(); ++edge) {
+      dependants_[--first_dependant_[edge->prerequisite]] = edge->task;
+    }
+  }
+
+  [[nodiscard]] bool waits(int task) const { return waiting_[task] > 0; }
+
+  template <class Start>
+  void begin(const Start& start) const {
+    for (int task = 0; task < std::ssize(waiting_); ++task) {
+      if (!waits(task)) {
+        start(task);
+      }
+    }
+  }
+
+  template <class Start>
+  void finish(int task, const Start& start) {
+    for (int edge = first_dependant_[task]; edge < first_dependant_[task + 1]; ++edge) {
+      if (--waiting_[dependants_[edge]] == 0) {
+        start(dependants_[edge]);
+      }
+    }
+  }
+
+ private:
+  std::vector<int> waiting_;
+  /// Task t's dependants are those from first_dependant_[t] up to first_dependant_[t + 1].
+  std::vector<int> first_dependant_;
+  std::vector<int> dependants_;
+};
+
+int TaskGraph::add_task(const Task& task) {
+  tasks_.push_back(task);
+  return static_cast<int>(tasks_.size()) - 1;
+}
+
+void TaskGraph::add_dependency(int task, int prerequisite) {
+  dependencies_.push_back({task, prerequisite});
+}
+
+std::vector<int> TaskGraph::find_cycle() const {
+  const auto looks_back = [](const Dependency& edge) { return edge.prerequisite < edge.task; };
+  if (std::all_of(dependencies_.begin(), dependencies_.end(), looks_back)) {
+    return {};
+  }
+  Countdown countdown(*this);
+  std::vector<int> runnable;
+  const auto start = [&](int task) { runnable.push_back(task); };
+  countdown.begin(start);
+  for (std::size_t done = 0; done < runnable.size();) {
+    countdown.finish(runnable[done++], start);
+  }
+  if (runnable.size() == tasks_.size()) {
+    return {};
+  }
+  // Each task that is stuck waits for another that is, so following them ends in a cycle.
+  std::vector<int> blocker(tasks_.size());
+  int stuck = 0;
+  for (const auto& [task, prerequisite] : dependencies_) {
+    if (countdown.waits(prerequisite)) {
+      blocker[task] = prerequisite;
+      stuck = task;
+    }
+  }
+  for (std::size_t step = 0; step < tasks_.size(); ++step) {
+    stuck = blocker[stuck];
+  }
+  std::vector<int> cycle{stuck};
+  while (blocker[cycle.back()] != stuck) {
+    cycle.push_back(blocker[cycle.back()]);
+  }
+  std::rotate(cycle.begin(), std::min_element(cycle.begin(), cycle.end()), cycle.end());
+  return cycle;
+}
+
+std::vector<TaskGraph::Timing> TaskGraph::replay(Engine& engine) const {
+  // A tag is twice the task's number, plus one while the task waits for its release.
+  std::vector<Timing> timings(tasks_.size());
+  const auto transfer = [&](int task) {
+    timings[task].start = engine.now();
+    engine.start_transfer(tasks_[task].path, tasks_[task].size, 2 * static_cast<Tag>(task));
+  };
+  const auto start = [&](int task) {
+    if (const Duration wait = tasks_[task].release - engine.now(); wait > Duration()) {
+      engine.start_delay(wait, 2 * static_cast<Tag>(task) + 1);
+    } else {
+      transfer(task);
+    }
+  };
+  Countdown countdown(*this);
+  countdown.begin(start);
+  std::size_t finished = 0;
+  while (const auto completion = engine.next()) {
+    const auto task = static_cast<int>(completion->tag / 2);
+    if (completion->tag % 2 == 1) {
+      transfer(task);
+    } else {
+      timings[task].finish = completion->time;
+      countdown.finish(task, start);
+      ++finished;
+    }
+  }
+  if (finished != tasks_.size()) {
+    throw std::invalid_argument("tasks that wait for each other cannot be replayed");
+  }
+  return timings;
+}
+
+}  // namespace fabricast
