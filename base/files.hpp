@@ -2,6 +2,7 @@
 
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "base/quantity.hpp"
 
@@ -19,6 +20,10 @@ void write_file_atomically(const std::string& path, std::string_view content);
 
 bool is_file(const std::string& path);
 bool is_folder(const std::string& path);
+/// The paths of the files directly in `folder`, sorted; none if it is no folder.
+std::vector<std::string> files_in(const std::string& folder);
+/// With its parents, unless it exists. Throws an InputError if it cannot be made.
+void make_folder(const std::string& path);
 /// Resolves a `path` that was written inside `file`.
 std::string path_beside(const std::string& file, const std::string& path);
 /// "a/b.toml" gives "b".

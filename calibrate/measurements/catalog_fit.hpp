@@ -1,0 +1,43 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "base/error.hpp"
+#include "calibrate/fit/fitter.hpp"
+#include "calibrate/measurements/scores.hpp"
+
+namespace fabricast {
+
+struct CatalogFitRequest {
+  std::string folder;
+  /// The parameter groups to fit; empty for all that the folder has tables for. The others stay
+  /// as the catalog has them.
+  std::vector<std::string> groups;
+  /// Starts from the catalog's fitted values instead of the definitions'. The priors are the same.
+  bool warm = false;
+  /// Empty for each table's own limit.
+  std::optional<int> rows_per_machine;
+  FitOptions options;
+};
+
+struct CatalogFit {
+  std::vector<std::string> groups;
+  /// Those that some row depends on.
+  std::vector<FittedParameter> parameters;
+  /// Scored on all rows, also where the fit used fewer.
+  std::vector<ScoredTable> fitted;
+  /// The same tables, with each machine's rows from a refit without its server.
+  std::vector<ScoredTable> left_out;
+  Warnings warnings;
+};
+
+/// Fits each group to its own tables and last all groups to all tables, so that serving runs move
+/// a link's or a kernel's parameters just as far as the direct measurements leave them free.
+CatalogFit fit_catalog(const CatalogFitRequest& request);
+
+/// The text of topologies/catalog/fitted/GROUP.toml.
+std::string fitted_file(const CatalogFit& fit, const std::string& group);
+
+}  // namespace fabricast

@@ -1,0 +1,44 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "calibrate/measurements/table.hpp"
+
+namespace fabricast {
+
+/// Predicted over measured, less one, of the row's first figure. Empty for a refused row.
+std::optional<double> deviation_of(const RowResult& result);
+/// The size of the deviation; a refused row counts as 100%.
+double error_of(const RowResult& result);
+
+struct MachineScore {
+  Machine machine;
+  int rows = 0;
+  int refused = 0;
+  double median_error = 0;
+  double p90_error = 0;
+  /// The median deviation of the rows that were not refused.
+  double bias = 0;
+};
+
+struct GroupScore {
+  std::string group;
+  int machines = 0;
+  /// The mean of its machines' median errors, so that many rows cannot hide a machine with few.
+  double score = 0;
+};
+
+struct ScoredTable {
+  std::string name;
+  std::vector<RowResult> rows;
+  /// By group, then by name.
+  std::vector<MachineScore> machines;
+  std::vector<GroupScore> groups;
+  std::vector<Finding> findings;
+};
+
+ScoredTable score(const Table& table, std::vector<RowResult> results);
+
+}  // namespace fabricast

@@ -1,0 +1,87 @@
+#pragma once
+
+#include <functional>
+#include <string>
+#include <vector>
+
+#include "base/value.hpp"
+#include "calibrate/fit/experiment.hpp"
+
+// A table of measurements, whatever it measures, with the means to simulate its rows.
+namespace fabricast {
+
+/// What a row was measured on: a fabric, or for a kernel one kind of GPU.
+struct Machine {
+  std::string name;
+  /// "nvlink", "pcie" or "gpu".
+  std::string group;
+  /// The same for machines that are one server set up in different ways.
+  std::string server;
+};
+
+struct Row {
+  /// Its position in the file, by which its set-up finds what to simulate.
+  std::size_t index = 0;
+  /// "file:line".
+  std::string place;
+  /// The row's own columns, less its machine and its figures.
+  Value columns;
+  /// The row in a few words.
+  std::string label;
+  /// The name of the first figure, on which the row is scored.
+  std::string quantity;
+  std::vector<Figure> figures;
+};
+
+struct Outcome {
+  /// One for each of the row's figures, or none if the simulator refused it.
+  std::vector<double> predicted;
+  /// How the simulator got there, as a table; null if it has nothing to say.
+  Value details;
+  std::string refusal;
+};
+
+/// Refuses a row by throwing an InputError or DoesNotFit.
+using Simulator = std::function<Outcome(const Row&)>;
+
+/// Rows that share the work of setting up a simulation.
+struct Setup {
+  Machine machine;
+  std::vector<Row> rows;
+  /// Thread-safe. Refuses all rows by throwing an InputError.
+  std::function<Simulator(const Parameters&)> prepare;
+};
+
+struct RowResult {
+  Machine machine;
+  Row row;
+  Outcome outcome;
+};
+
+/// A figure about a whole table, beyond its scores.
+struct Finding {
+  /// A JSON field's name.
+  std::string name;
+  std::string about;
+  double share = 0;
+};
+
+struct Table {
+  /// The file's name without ".csv".
+  std::string name;
+  std::vector<Setup> setups;
+  /// A fit uses no more of one machine's rows than this, unless it is told to.
+  std::size_t rows_worth_fitting = 1000;
+  /// Optional. Takes the results of all rows, from the catalog, a fit or left-out fits.
+  std::function<std::vector<Finding>(const std::vector<RowResult>&)> review;
+};
+
+/// In the order of the file.
+std::vector<RowResult> simulate(const Table& table,
+                                const std::function<const Parameters&(const Machine&)>& parameters,
+                                const Workers& workers = {});
+
+/// For a fit, with at most about `rows_per_machine` rows spread evenly over each machine's.
+std::vector<Experiment> experiments_of(const Table& table, std::size_t rows_per_machine);
+
+}  // namespace fabricast

@@ -1,0 +1,92 @@
+#include "calibrate/measurements/tables/collectives_csv.hpp"
+
+#include <map>
+#include <memory>
+#include <utility>
+
+#include <fmt/core.h>
+
+#include "base/text.hpp"
+#include "calibrate/measurements/tables/cells.hpp"
+#include "calibrate/measurements/tables/readers.hpp"
+#include "collectives/communicator.hpp"
+
+namespace fabricast {
+namespace {
+
+Row row_of(const Sweep& sweep, const TimedSize& timed) {
+  const std::string operation = operation_names(sweep.operation);
+  const std::string gpus = to_text(sweep.gpus);
+  return {.index = timed.index,
+          .place = timed.place,
+          .columns = Value::table({{"op", operation},
+                                   {"gpus", gpus},
+                                   {"bytes", in_bytes(timed.size)},
+                                   {"set", join(sweep.overrides, " ")},
+                                   {"source", sweep.source}}),
+          .label = fmt::format("{} of {} on {}", operation, to_text(timed.size),
+                               gpus.empty() ? "all GPUs" : gpus),
+          .quantity = "time_us",
+          .figures = {{"collective time", in_us(timed.time)}}};
+}
+
+Simulator simulator_of(const Fabric& fabric, Operation operation, const GpuList& named) {
+  const GpuList gpus = named.empty() ? first_gpus(fabric.gpu_count()) : named;
+  fabric.check_gpus(gpus, "gpus");
+  return [operation, communicator = Communicator(fabric, {gpus}, fabric.spec().collectives)](
+             const Row& row) -> Outcome {
+    const CollectiveResult result =
+        communicator.run(operation, bytes(row.columns.at("bytes").as_number()));
+    return {.predicted = {in_us(result.time)},
+            .details = Value::table({{"algorithm", algorithm_names(result.algorithm)},
+                                     {"protocol", protocol_names(result.protocol)},
+                                     {"channels", result.channels},
+                                     {"bottleneck", result.bottleneck}})};
+  };
+}
+
+}  // namespace
+
+std::vector<Sweep> read_sweeps(std::string_view text, const std::string& file) {
+  std::vector<Sweep> sweeps;
+  std::map<std::string, std::size_t> positions;
+  for (Cells cells(text, file, {"op", "bytes", "time_us"}); cells.next_row();) {
+    const Bytes size = cells.size("bytes");
+    if (size == bytes(0)) {
+      continue;
+    }
+    Sweep sweep{.fabric = cells.text("fabric"),
+                .overrides = cells.overrides("set"),
+                .operation = cells.choice("op", operation_names),
+                .gpus = cells.gpus("gpus"),
+                .source = cells.text("source")};
+    const std::string key = join({sweep.fabric, cells.text("set"), operation_names(sweep.operation),
+                                  to_text(sweep.gpus), sweep.source},
+                                 "\n");
+    const auto [position, is_new] = positions.emplace(key, sweeps.size());
+    if (is_new) {
+      sweeps.push_back(std::move(sweep));
+    }
+    sweeps[position->second].rows.push_back(
+        {cells.index(), cells.place(), size, microseconds(cells.positive("time_us"))});
+  }
+  return sweeps;
+}
+
+Table collectives_table(std::string_view text, const std::string& file, Machines& machines) {
+  Table table{.rows_worth_fitting = 100};
+  for (const Sweep& sweep : read_sweeps(text, file)) {
+    Setup& setup = table.setups.emplace_back();
+    setup.machine = machines.find(sweep.fabric, sweep.rows.front().place + ": fabric");
+    for (const TimedSize& timed : sweep.rows) {
+      setup.rows.push_back(row_of(sweep, timed));
+    }
+    setup.prepare = [fabric = machines.fabric(setup.machine, sweep.overrides),
+                     operation = sweep.operation, gpus = sweep.gpus](const Parameters& parameters) {
+      return simulator_of(fabric.build(parameters), operation, gpus);
+    };
+  }
+  return table;
+}
+
+}  // namespace fabricast
