@@ -10,6 +10,8 @@
 // One server as a tool reported it. Zero, -1 or empty means that the tool did not say.
 namespace fabricast {
 
+inline constexpr std::size_t most_detected_gpus = 128;
+
 /// A device's place in the PCIe tree, and its link to what is above it.
 struct DetectedSlot {
   /// A position in DetectedMachine::switches, or -1 on a root port.
@@ -65,6 +67,8 @@ struct DetectedMachine {
   std::vector<DetectedNumaNode> numa_nodes;
   /// Between GPUs, each pair once.
   std::vector<NvlinkEdge> nvlinks;
+  /// False if the tool did not look for NVLinks at all.
+  bool nvlinks_known = true;
   /// One for each network adapter, over all its ports.
   std::vector<Rate> nics;
   /// Whether GPUs with no NVLink between them have peer access.

@@ -1,0 +1,148 @@
+#include "topologies/import/machine.hpp"
+
+#include <algorithm>
+
+#include <fmt/core.h>
+
+#include "base/files.hpp"
+#include "topologies/import/identify.hpp"
+#include "topologies/import/pcie_tree.hpp"
+#include "topologies/spec/wiring.hpp"
+
+namespace fabricast {
+namespace {
+
+constexpr int most_nvlinks_on_a_gpu = 18;
+
+/// SXM modules come only on boards that wire their NVLinks.
+NvlinkSpec usual_board(ImportedFabric& fabric) {
+  const GpuPart& gpu = fabric.spec.gpu;
+  const int count = fabric.spec.gpu_count;
+  const bool module = gpu.id.find("sxm") != std::string::npos || gpu.id.ends_with("b200");
+  if (!module || (count != 4 && count != 8)) {
+    fabric.guesses.emplace_back("The file says nothing about NVLink, so none is written.");
+    return {};
+  }
+  const NvlinkKind kind = gpu.nvlink_generation >= 5   ? NvlinkKind::nvswitch
+                          : count == 4                 ? NvlinkKind::mesh
+                          : gpu.nvlink_generation <= 2 ? NvlinkKind::cube_mesh
+                                                       : NvlinkKind::nvswitch;
+  fabric.warnings.add(
+      fmt::format("the file says nothing about NVLink, so the usual board for {} "
+                  "of {} is assumed (nvlink.kind = {})",
+                  count, gpu.id, nvlink_kind_names(kind)));
+  return read_nvlink(Value::table({{"kind", nvlink_kind_names(kind)}}), gpu, count);
+}
+
+NvlinkSpec through_nvswitch(const DetectedMachine& machine, ImportedFabric& fabric) {
+  const auto [fewest, most] = std::ranges::minmax(machine.gpus, {}, &DetectedGpu::nvswitch_links);
+  if (fewest.nvswitch_links != most.nvswitch_links) {
+    fabric.warnings.add(
+        fmt::format("the GPUs have from {} to {} links to NVSwitch, so some may be "
+                    "down; all get the fewest, which sets a collective's pace",
+                    fewest.nvswitch_links, most.nvswitch_links));
+  }
+  return fewest.nvswitch_links > 0 ? NvlinkSpec{NvlinkKind::nvswitch, fewest.nvswitch_links}
+                                   : NvlinkSpec();
+}
+
+NvlinkSpec between_gpus(const std::vector<NvlinkEdge>& edges, ImportedFabric& fabric) {
+  const int count = fabric.spec.gpu_count;
+  const int each = edges.front().links;
+  std::vector<int> used(count);
+  for (const NvlinkEdge& edge : edges) {
+    used[edge.a] += edge.links;
+    used[edge.b] += edge.links;
+  }
+  const int most = std::ranges::max(used);
+  const bool uniform = std::ranges::count(edges, each, &NvlinkEdge::links) == std::ssize(edges);
+  if (uniform && most == each) {
+    return {NvlinkKind::pairs, each, edges};
+  }
+  if (!uniform || std::ssize(edges) != count * (count - 1) / 2) {
+    return {NvlinkKind::custom, most, edges};
+  }
+  // nvidia-smi shows a GPU's one port into NVSwitch again for every peer.
+  if (most > most_nvlinks_on_a_gpu || each == fabric.spec.gpu.nvlinks) {
+    fabric.guesses.push_back(fmt::format(
+        "NV{0} between all pairs is taken for {0} links from each GPU into NVSwitch.", each));
+    return {NvlinkKind::nvswitch, each};
+  }
+  fabric.guesses.push_back(fmt::format(
+      "{} NVLinks between all pairs are taken for a direct mesh, without NVSwitch.", each));
+  return {NvlinkKind::mesh, most, edges};
+}
+
+void import_nvlink(const DetectedMachine& machine, ImportedFabric& fabric) {
+  FabricSpec& spec = fabric.spec;
+  spec.nvlink = !machine.nvlinks_known    ? usual_board(fabric)
+                : machine.nvlinks.empty() ? through_nvswitch(machine, fabric)
+                                          : between_gpus(machine.nvlinks, fabric);
+  if (spec.nvlink.links <= spec.gpu.nvlinks) {
+    return;
+  }
+  fabric.warnings.add(
+      fmt::format("the file shows {} NVLinks on a GPU, but {} has {}; the file's "
+                  "count is kept, so check --gpu",
+                  spec.nvlink.links, spec.gpu.id, spec.gpu.nvlinks));
+  if (spec.gpu.nvlinks == 0) {
+    spec.gpu.nvlink_generation = 3;
+    spec.gpu.nvlink_bandwidth = gb_per_s(25);
+  }
+  spec.gpu.nvlinks = spec.nvlink.links;
+}
+
+/// Keeps the adapters that a cluster would use for collectives: the fastest, at most one a GPU.
+void import_nics(std::vector<Rate> nics, ImportedFabric& fabric) {
+  if (nics.empty()) {
+    return;
+  }
+  const Rate fastest = std::ranges::max(nics);
+  std::erase_if(nics, [&](Rate rate) { return rate < fastest * 0.75; });
+  ClusterSpec& cluster = fabric.spec.cluster;
+  cluster.nics = std::min(static_cast<int>(nics.size()), fabric.spec.gpu_count);
+  if (fastest > Rate()) {
+    cluster.nic_bandwidth = std::ranges::min(nics);
+  }
+  fabric.guesses.push_back(fmt::format(
+      "With cluster.nodes above 1, each server uses {} of its network adapters, at {}{}.",
+      cluster.nics, to_text(cluster.nic_bandwidth), fastest > Rate() ? "" : " (assumed)"));
+}
+
+void import_peer_access(const DetectedMachine& machine, ImportedFabric& fabric) {
+  FabricSpec& spec = fabric.spec;
+  spec.pcie.p2p = machine.pcie_p2p.value_or(spec.gpu.pcie_p2p);
+  spec.pcie.acs = machine.acs.value_or(false);
+  if (!machine.pcie_p2p) {
+    fabric.guesses.push_back(fmt::format(
+        "Peer access over PCIe is taken to be {}, as with this GPU's stock driver (pcie.p2p).",
+        spec.pcie.p2p ? "on" : "off"));
+  }
+  if (!machine.acs && !spec.switches.empty()) {
+    fabric.guesses.emplace_back("ACS is taken to be off (pcie.acs).");
+  }
+}
+
+}  // namespace
+
+ImportedFabric fabric_of_machine(const DetectedMachine& machine, const PartChoices& choices,
+                                 const std::string& file) {
+  if (machine.gpus.empty() || machine.gpus.size() > most_detected_gpus) {
+    throw InputError(file, fmt::format("this file shows {} GPUs; expected one server with 1 to {}",
+                                       machine.gpus.size(), most_detected_gpus));
+  }
+  ImportedFabric fabric{.guesses = machine.guesses, .warnings = machine.warnings};
+  FabricSpec& spec = fabric.spec;
+  spec.id = file_stem(file);
+  spec.gpu = identify_gpu(machine, choices.gpu, file, fabric);
+  spec.gpu_count = static_cast<int>(machine.gpus.size());
+  spec.name = fmt::format("{} x {}, imported", spec.gpu_count, spec.gpu.name);
+  spec.collectives = machine.collectives;
+  import_pcie_tree(machine, identify_cpu(machine, choices.cpu, fabric), fabric);
+  import_nvlink(machine, fabric);
+  import_peer_access(machine, fabric);
+  import_nics(machine.nics, fabric);
+  return fabric;
+}
+
+}  // namespace fabricast

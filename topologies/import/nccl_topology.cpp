@@ -1,0 +1,263 @@
+#include <algorithm>
+#include <charconv>
+#include <map>
+#include <set>
+
+#include <fmt/core.h>
+#include <pugixml.hpp>
+
+#include "base/text.hpp"
+#include "topologies/import/dumps.hpp"
+
+namespace fabricast {
+namespace {
+
+constexpr int deepest_tree = 32;
+constexpr int most_devices = 4096;
+
+std::string text_of(pugi::xml_node node, const char* attribute) {
+  return lower_case(trim(node.attribute(attribute).value()));
+}
+
+/// Zero unless it is written like 0x10de.
+int hex_of(pugi::xml_node node, const char* attribute) {
+  const std::string text = text_of(node, attribute);
+  int number = 0;
+  if (text.starts_with("0x")) {
+    std::from_chars(text.data() + 2, text.data() + text.size(), number, 16);
+  }
+  return number;
+}
+
+bool is_gpu_class(int pci_class) { return pci_class >> 16 == 0x03 || pci_class == 0x120000; }
+
+/// A Broadcom chip shows its inner switches as a second level, which NCCL merges into the first.
+bool same_chip(pugi::xml_node outer, pugi::xml_node inner) {
+  const auto is = [](pugi::xml_node node, int device, int subsystem) {
+    return hex_of(node, "vendor") == 0x1000 && hex_of(node, "device") == device &&
+           hex_of(node, "subsystem_vendor") == 0x1000 &&
+           hex_of(node, "subsystem_device") >> 12 == subsystem;
+  };
+  return (is(outer, 0xc010, 0xa) && is(inner, 0xc010, 0xa)) ||
+         (is(outer, 0xc030, 0) && is(inner, 0xc030, 1));
+}
+
+class TopologyReader {
+ public:
+  TopologyReader(std::string_view text, const std::string& file) : text_(text), file_(file) {}
+
+  DetectedMachine read() {
+    // A dump pasted from a terminal may have a prompt before and after it.
+    const pugi::xml_parse_result parsed =
+        document_.load_buffer(text_.data(), text_.size(), pugi::parse_default, pugi::encoding_utf8);
+    if (!parsed) {
+      throw InputError(place(parsed.offset),
+                       fmt::format("not valid XML ({}); copy the whole file, down to </system>",
+                                   lower_case(parsed.description())));
+    }
+    const pugi::xml_node system = document_.child("system");
+    skeleton_ =
+        system.find_node([](pugi::xml_node node) { return std::string_view(node.name()) == "gpu"; })
+            .empty();
+    const pugi::xml_node first_cpu = system.child("cpu");
+    read_cpu(first_cpu);
+    for (const pugi::xml_node cpu : system.children("cpu")) {
+      if (text_of(cpu, "host_hash") == text_of(first_cpu, "host_hash")) {
+        read_children(cpu, {.numa_node = number_of(cpu, "numaid", -1, 4095)}, 0);
+      } else {
+        machine_.warnings.add(
+            "the file holds several servers, of which the first is imported; "
+            "set cluster.nodes and cluster.nvlink_nodes for the rest");
+      }
+    }
+    if (found_.empty()) {
+      throw InputError(file_,
+                       "no device here can be told to be a GPU: expected <gpu> elements, or "
+                       "<pci> elements of class 0x03; write a full dump by running a job "
+                       "with NCCL_TOPO_DUMP_FILE=topo.xml");
+    }
+    number_gpus();
+    read_gpu_links();
+    return std::move(machine_);
+  }
+
+ private:
+  struct FoundGpu {
+    pugi::xml_node pci;
+    DetectedGpu gpu;
+    int dev = 0;
+    int rank = 0;
+  };
+
+  [[nodiscard]] std::string place(std::ptrdiff_t offset) const {
+    const std::string_view before = text_.substr(0, std::max<std::ptrdiff_t>(offset, 0));
+    return fmt::format("{}:{}", file_, std::ranges::count(before, '\n') + 1);
+  }
+
+  /// Zero if the attribute is absent or empty.
+  int number_of(pugi::xml_node node, const char* attribute, int lowest, int highest) const {
+    const std::string text = text_of(node, attribute);
+    try {
+      return text.empty() ? 0 : parse_count(text, attribute, lowest, highest);
+    } catch (const InputError& error) {
+      throw InputError(place(node.offset_debug()), error.what());
+    }
+  }
+
+  void read_cpu(pugi::xml_node cpu) {
+    const std::string architecture = text_of(cpu, "arch");
+    const bool arm = architecture == "arm64" || architecture == "aarch64";
+    machine_.cpu.vendor = arm ? "arm" : cpu.attribute("vendor").value();
+    machine_.cpu.model = number_of(cpu, "modelid", -1, 1 << 20);
+    // NCCL shifts the extended family where the CPU's manual adds it, so 25 appears as 175.
+    const int family = number_of(cpu, "familyid", -1, 1 << 20);
+    machine_.cpu.family = family > 0x80 ? (family & 0xf) + (family >> 4) : family;
+  }
+
+  [[nodiscard]] DetectedSlot slot_of(pugi::xml_node pci, DetectedSlot slot) const {
+    const std::string speed = text_of(pci, "link_speed");
+    const double gt_s = to_number(speed.substr(0, speed.find("gt/s"))).value_or(0);
+    slot.generation = 0;
+    for (const double step : {2.5, 5.0, 8.0, 16.0, 32.0, 64.0}) {
+      slot.generation += gt_s >= step ? 1 : 0;
+    }
+    // Some kernels report an unknown width as 255 or 63.
+    const int lanes = number_of(pci, "link_width", -1, 255);
+    slot.lanes = lanes > 0 && lanes <= 32 ? lanes : 0;
+    return slot;
+  }
+
+  void read_children(pugi::xml_node parent, const DetectedSlot& below, int depth) {
+    for (const pugi::xml_node nic : parent.children("nic")) {
+      read_nic(nic);
+    }
+    for (const pugi::xml_node pci : parent.children("pci")) {
+      if (depth > deepest_tree || ++devices_ > most_devices) {
+        throw InputError(place(pci.offset_debug()),
+                         fmt::format("beyond the limit of {} PCI devices, nested {} deep",
+                                     most_devices, deepest_tree));
+      }
+      read_device(parent, pci, below, depth);
+    }
+  }
+
+  void read_device(pugi::xml_node parent, pugi::xml_node pci, DetectedSlot below, int depth) {
+    constexpr int aspeed = 0x1a03;
+    constexpr int matrox = 0x102b;
+    const int vendor = hex_of(pci, "vendor");
+    const int pci_class = hex_of(pci, "class");
+    const pugi::xml_node gpu = pci.child("gpu");
+    if (!gpu.empty() ||
+        (skeleton_ && is_gpu_class(pci_class) && vendor != aspeed && vendor != matrox)) {
+      found_.push_back({.pci = pci,
+                        .gpu = {.slot = slot_of(pci, below),
+                                .pci_vendor = vendor,
+                                .pci_device = hex_of(pci, "device")},
+                        .dev = number_of(gpu, "dev", -1, most_gpus),
+                        .rank = number_of(gpu, "rank", -1, 1 << 24)});
+      return;
+    }
+    if (skeleton_ && pci_class >> 16 == 0x02 && pci.child("nic").empty()) {
+      machine_.nics.emplace_back();
+    }
+    if (same_chip(parent, pci)) {
+      guesses_.insert("The two levels of each Broadcom switch are one chip, as NCCL takes them.");
+    } else if (!pci.child("pci").empty()) {
+      // Hand-written files invent switches on a bus that no host has.
+      const bool invented = text_of(pci, "busid").starts_with("ffff:");
+      machine_.switches.push_back(
+          {slot_of(pci, below), invented ? 0xffff : vendor, hex_of(pci, "device")});
+      below.parent = static_cast<int>(machine_.switches.size()) - 1;
+    }
+    read_children(pci, below, depth + 1);
+  }
+
+  void read_nic(pugi::xml_node nic) {
+    constexpr double bytes_per_megabit = 1e6 / 8;
+    Rate all_ports;
+    for (const pugi::xml_node net : nic.children("net")) {
+      all_ports += Rate(std::max(0, number_of(net, "speed", -1, 1 << 30)) * bytes_per_megabit);
+    }
+    machine_.nics.push_back(all_ports);
+  }
+
+  void number_gpus() {
+    std::ranges::stable_sort(found_, {},
+                             [](const FoundGpu& gpu) { return std::pair(gpu.dev, gpu.rank); });
+    for (const FoundGpu& found : found_) {
+      const int number = static_cast<int>(machine_.gpus.size());
+      if (found.dev != number) {
+        guesses_.insert(skeleton_
+                            ? "GPUs are known by their PCI class, and numbered as they appear."
+                            : "The dump omits GPUs outside its job; the rest are renumbered.");
+      }
+      gpu_at_[text_of(found.pci, "busid")] = number;
+      machine_.gpus.push_back(found.gpu);
+    }
+  }
+
+  void read_gpu_links() {
+    for (int gpu = 0; gpu < std::ssize(found_); ++gpu) {
+      const pugi::xml_node element = found_[gpu].pci.child("gpu");
+      for (const pugi::xml_node link : element.children("nvlink")) {
+        read_nvlink(gpu, link);
+      }
+      if (!element.child("xgmi").empty()) {
+        machine_.warnings.add(
+            "xGMI links between AMD GPUs are not modelled; only the PCIe tree is "
+            "imported, so collectives come out too slow");
+      }
+    }
+    // Each pair is listed from both ends.
+    std::map<std::pair<int, int>, int> pairs;
+    for (const auto& [ends, links] : links_from_to_) {
+      int& known = pairs[std::minmax(ends.first, ends.second)];
+      known = std::max(known, links);
+    }
+    for (const auto& [ends, links] : pairs) {
+      machine_.nvlinks.push_back({ends.first, ends.second, links});
+    }
+    machine_.nvlinks_known = !skeleton_;
+    machine_.guesses.assign(guesses_.begin(), guesses_.end());
+  }
+
+  void read_nvlink(int gpu, pugi::xml_node link) {
+    constexpr int nvswitch_class = 0x068000;
+    constexpr int most_links = 256;
+    const int count = number_of(link, "count", 0, most_links);
+    const auto add = [&](int& sum) { sum = std::min(sum + count, most_links); };
+    const std::string target = text_of(link, "target");
+    const auto peer = gpu_at_.find(target);
+    if (hex_of(link, "tclass") == nvswitch_class || target.starts_with("fffffff")) {
+      add(machine_.gpus[gpu].nvswitch_links);
+    } else if (peer == gpu_at_.end()) {
+      guesses_.insert("NVLinks to a CPU, or to GPUs that the dump omits, are left out.");
+    } else if (peer->second == gpu) {
+      machine_.warnings.add(
+          "NVLink peers cannot be read from this file: each link points at its "
+          "own GPU, as virtual machines report; add the real ones as [nvlink]");
+    } else if (count > 0) {
+      add(links_from_to_[{gpu, peer->second}]);
+    }
+  }
+
+  std::string_view text_;
+  const std::string& file_;
+  pugi::xml_document document_;
+  /// A vendor's hand-written file, without <gpu> elements.
+  bool skeleton_ = false;
+  int devices_ = 0;
+  std::vector<FoundGpu> found_;
+  std::map<std::string, int> gpu_at_;
+  std::map<std::pair<int, int>, int> links_from_to_;
+  std::set<std::string> guesses_;
+  DetectedMachine machine_;
+};
+
+}  // namespace
+
+DetectedMachine read_nccl_topology(std::string_view text, const std::string& file) {
+  return TopologyReader(text, file).read();
+}
+
+}  // namespace fabricast
