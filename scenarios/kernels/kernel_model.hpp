@@ -38,15 +38,31 @@ struct ExpertLayer {
   int tp = 1;
   int ep = 1;
   DataType type = DataType::bf16;
+  /// How unevenly tokens choose experts: the standard deviation of popularity over its mean.
+  double skew = 0;
 };
+
+/// How a program's kernels compare with the ones that the parameters were fitted to.
+struct KernelSpeeds {
+  double gemm_compute = 1;
+  double experts_compute = 1;
+  double weight_bandwidth = 1;
+  double decode_attention = 1;
+};
+
+/// The type in which a GPU multiplies weights of `type`: bf16 where it lacks their arithmetic and
+/// has to expand them first.
+DataType arithmetic_for(const GpuPart& gpu, DataType type);
 
 /// Kernel times on one GPU: a smooth roofline on its datasheet figures, with the efficiencies of
 /// its architecture (catalog/parameters/kernels.toml). Immutable and cheap to copy.
 class KernelModel {
  public:
-  KernelModel(const GpuPart& gpu, const Parameters& parameters);
+  KernelModel(const GpuPart& gpu, const Parameters& parameters, const KernelSpeeds& speeds = {});
 
   [[nodiscard]] Duration gemm(const Gemm& shape) const;
+  /// Converting a GEMM's bf16 input to the type of its arithmetic, as a kernel of its own.
+  [[nodiscard]] Duration quantise_input(const Gemm& shape) const;
   /// One new token for each of `sequences`, which attend to `context` tokens in all.
   [[nodiscard]] Duration decode_attention(const AttentionHeads& shape, double sequences,
                                           double context) const;

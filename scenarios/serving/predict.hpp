@@ -6,51 +6,10 @@
 #include <string>
 
 #include "base/error.hpp"
-#include "scenarios/models/model.hpp"
+#include "scenarios/serving/deployment.hpp"
 #include "topologies/graph/fabric.hpp"
 
 namespace fabricast {
-
-enum class EngineKind { vllm, trtllm, sglang };
-inline constexpr EnumNames<EngineKind, 3> engine_names{"engine", {"vllm", "trtllm", "sglang"}};
-
-struct ServingEngine {
-  EngineKind kind = EngineKind::vllm;
-  /// Empty for the newest modelled.
-  std::optional<Version> version;
-};
-/// "NAME[:VERSION]". Throws an InputError at `place`.
-ServingEngine parse_engine(std::string_view text, const std::string& place);
-
-struct Layout {
-  /// Empty takes all GPUs left.
-  std::optional<int> tp;
-  int pp = 1;
-  int ep = 1;
-  int replicas = 1;
-  /// Empty for index order.
-  GpuList gpus;
-};
-
-/// What runs on the fabric. The fabric's [serving] table holds the rest.
-struct Deployment {
-  Model model;
-  Layout layout;
-  /// Empty for the checkpoint's type.
-  std::optional<DataType> weights;
-  DataType kv = DataType::bf16;
-  ServingEngine engine;
-  /// [serving] keys that take precedence over the fabric's.
-  Value serving = Value::table();
-};
-
-/// Closed-loop clients, Poisson arrivals, or with neither every request queued at once.
-struct Workload {
-  int input_tokens = 0;
-  int output_tokens = 0;
-  std::optional<int> clients;
-  std::optional<double> requests_per_s;
-};
 
 /// Where the GPUs' time goes over a run, as shares that sum to one.
 struct TimeShares {
@@ -60,6 +19,47 @@ struct TimeShares {
   double collective_bandwidth = 0;
   double bubbles = 0;
   double overhead = 0;
+};
+
+/// The memory of the GPU that can cache the fewest tokens.
+struct MemoryUse {
+  Bytes total;
+  Bytes weights;
+  /// The CUDA context, graphs, library buffers and a step's activations.
+  Bytes reserve;
+  Bytes kv_cache;
+  /// How many requests the whole deployment can hold to their last token.
+  double requests = 0;
+};
+
+/// What the scheduler of the busiest replica did.
+struct SchedulerReport {
+  int max_batch_tokens = 0;
+  int max_sequences = 0;
+  /// Of the whole deployment.
+  int requests = 0;
+  /// A stage's busy and idle time for each step, and the tokens of a step on one attention rank.
+  Duration mean_step;
+  double mean_step_tokens = 0;
+  int evictions = 0;
+  /// Whether a request had to wait for room in the KV cache.
+  bool cache_was_full = false;
+};
+
+/// Shares of the run's time that hang on each uncertain thing.
+struct Exposure {
+  double gpu_arithmetic = 0;
+  double gpu_memory = 0;
+  /// Collective time by the resource that limits it; "latency" or "launch" for small messages.
+  std::map<std::string, double> bottlenecks;
+  /// Collective time by whether the bytes pass through a CPU, a PCIe switch, NVLink or a network.
+  double through_cpu = 0;
+  double through_switch = 0;
+  double through_nvlink = 0;
+  double through_network = 0;
+  double collapse_risk = 0;
+  /// How far throughput follows speed: 1, unless requests arrive more slowly than they are served.
+  double saturation = 1;
 };
 
 struct Prediction {
@@ -78,6 +78,9 @@ struct Prediction {
   /// The resource that limits the collectives that take the most time; without collectives, what
   /// limits the GPU.
   std::string bottleneck;
+  MemoryUse memory;
+  SchedulerReport scheduler;
+  Exposure exposure;
   Warnings warnings;
 };
 
@@ -96,23 +99,29 @@ ErrorTerms terms_of_ratio(const ErrorTerms& a, const ErrorTerms& b);
 /// The chance that a ratio with these terms is really above one.
 double chance_above_one(double ratio, const ErrorTerms& terms);
 
-/// Predicts serving on one fabric, caching its collectives. Safe to share between threads.
+class CollectiveCache;
+
+/// Predicts serving on one fabric, caching its collectives. Cheap to copy, and safe to share
+/// between threads.
 class Predictor {
  public:
   explicit Predictor(const Fabric& fabric);
-  ~Predictor();
+  /// With other parameters for kernels and engines, and the same collectives.
+  [[nodiscard]] Predictor with_parameters(Parameters parameters) const;
 
   [[nodiscard]] const Fabric& fabric() const;
   /// Throws DoesNotFit, or an InputError for a layout that the model or fabric cannot take.
   [[nodiscard]] Prediction predict(const Deployment& deployment, const Workload& workload,
                                    Trace* trace = nullptr) const;
+  /// Throws as `predict` does, and takes microseconds.
+  [[nodiscard]] MemoryUse memory(const Deployment& deployment, const Workload& workload) const;
   /// The errors of `prediction`, which `predict` gave for the same arguments.
   [[nodiscard]] ErrorTerms error_terms(const Deployment& deployment, const Workload& workload,
                                        const Prediction& prediction) const;
 
  private:
-  struct State;
-  std::unique_ptr<State> state_;
+  std::shared_ptr<const CollectiveCache> collectives_;
+  std::shared_ptr<const Parameters> parameters_;
 };
 
 }  // namespace fabricast

@@ -1,0 +1,23 @@
+#pragma once
+
+#include <vector>
+
+#include "scenarios/serving/predict.hpp"
+#include "scenarios/serving/replica.hpp"
+
+namespace fabricast {
+
+/// Replicas that have the same load, and the run that stands for them.
+struct ReplicaKind {
+  ReplicaLoad load;
+  int replicas = 1;
+  /// How many real requests each simulated one stands for.
+  int copies = 1;
+  ReplicaRun run;
+};
+
+/// Throughput, latencies, time shares, the bottleneck and warnings. The busiest kind comes first.
+Prediction summarise(const Fabric& fabric, const Setup& setup, const StepCosts& steps,
+                     const std::vector<ReplicaKind>& kinds);
+
+}  // namespace fabricast
