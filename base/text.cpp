@@ -1,7 +1,9 @@
 #include "base/text.hpp"
 
+#include <algorithm>
 #include <charconv>
 #include <cmath>
+#include <cstdint>
 
 namespace fabricast {
 
@@ -60,11 +62,17 @@ std::string join(const std::vector<std::string>& pieces, std::string_view separa
 
 std::optional<double> to_number(std::string_view text) {
   text = trim(text);
-  if (text.starts_with('+')) {
+  if (text.starts_with('+') && !text.starts_with("+-")) {
     text.remove_prefix(1);
   }
-  double number = 0;
   const char* const end = text.data() + text.size();
+  // Most numbers of a large table are whole, and those read several times faster.
+  std::uint32_t whole = 0;
+  if (const auto read = std::from_chars(text.data(), end, whole);
+      read.ec == std::errc() && read.ptr == end) {
+    return whole;
+  }
+  double number = 0;
   const auto [stop, error] = std::from_chars(text.data(), end, number);
   if (error != std::errc() || stop != end || !std::isfinite(number)) {
     return std::nullopt;
@@ -74,8 +82,14 @@ std::optional<double> to_number(std::string_view text) {
 
 std::string in_quotes(std::string_view text) {
   constexpr std::size_t longest = 80;
+  std::size_t length = std::min(text.size(), longest);
+  // Not within a UTF-8 character.
+  while (length > 0 && length < text.size() &&
+         static_cast<unsigned char>(text[length]) >> 6U == 2) {
+    --length;
+  }
   std::string shown = "'";
-  for (const char c : text.substr(0, longest)) {
+  for (const char c : text.substr(0, length)) {
     shown += static_cast<unsigned char>(c) < ' ' ? ' ' : c;
   }
   return shown + (text.size() > longest ? "...'" : "'");
