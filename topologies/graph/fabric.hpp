@@ -28,7 +28,7 @@ struct Node {
 };
 
 /// What a link or resource is made of. `given` has the user's own bandwidth.
-enum class Medium { pcie, nvlink, c2c, socket, network, given, host_memory };
+enum class Medium { pcie, nvlink, c2c, socket, network, given, host_memory, root_complex };
 
 struct Link {
   /// Nodes. In the PCIe tree `a` is the child.
@@ -102,9 +102,8 @@ class Fabric {
   [[nodiscard]] bool peer_access(int src, int dst) const;
   /// What a bare copy takes: peer_route with peer access, and otherwise host_route.
   [[nodiscard]] Route route(int src, int dst) const;
-  /// Straight into the peer. Between servers, `nic` picks the adapter at both ends; by default
-  /// each GPU uses its nearest.
-  [[nodiscard]] Route peer_route(int src, int dst, std::optional<int> nic = {}) const;
+  /// Straight into the peer. Between servers each GPU uses its nearest adapter.
+  [[nodiscard]] Route peer_route(int src, int dst) const;
   /// Up to the receiver's host memory and down again. Empty without a CPU above both GPUs.
   [[nodiscard]] std::optional<Route> host_route(int src, int dst) const;
   /// Between a GPU and the memory of a socket of its server, given by its position in the spec.
