@@ -108,8 +108,8 @@ struct KernelModel::State {
 
   Duration attention_launch;
   Rate decode_bandwidth;
-  FlopRate decode_rate;
-  FlopRate prefill_rate;
+  FlopRate attention_rate;
+  double decode_rows = 0;
   double attention_tile = 0;
 
   Duration experts_launch;
@@ -159,8 +159,8 @@ KernelModel::KernelModel(const GpuPart& gpu, const Parameters& parameters,
   state.quantise_per_token = microseconds(get("quantise_token") / 1000);
   state.attention_launch = microseconds(get("attention_launch"));
   state.decode_bandwidth = state.bandwidth * get("attention_bandwidth") * speeds.decode_attention;
-  state.decode_rate = bf16 * get("decode_attention_compute") * speeds.decode_attention;
-  state.prefill_rate = bf16 * get("prefill_attention_compute");
+  state.attention_rate = bf16 * get("attention_compute");
+  state.decode_rows = get("decode_attention_rows") / speeds.decode_attention;
   state.attention_tile = get("attention_tile");
   state.experts_launch = microseconds(get("experts_launch"));
   state.experts_bandwidth = state.gemm_bandwidth * get("experts_bandwidth");
@@ -197,8 +197,8 @@ Duration KernelModel::decode_attention(const AttentionHeads& shape, double seque
   const State& gpu = *state_;
   const double vectors = shape.kv_heads * shape.head_dim * (shape.latent ? 1 : 2);
   const Duration memory = element_size(shape.kv) * vectors * context / gpu.decode_bandwidth;
-  const double rows = std::max(shape.heads, shape.kv_heads * smallest_tile);
-  const Duration per_key = flops(4 * rows * shape.head_dim) / gpu.decode_rate;
+  const double rows = std::max(shape.heads, shape.kv_heads * gpu.decode_rows);
+  const Duration per_key = flops(4 * rows * shape.head_dim) / gpu.attention_rate;
   const double loads = in_seconds(memory);
   const double products = in_seconds(per_key) * (context + sequences * gpu.attention_tile);
   // This runs for every step of a simulation, so its knee takes a square root and no powers.
@@ -209,7 +209,8 @@ Duration KernelModel::prefill_attention(const AttentionHeads& shape, double toke
                                         double pairs) const {
   const State& gpu = *state_;
   const double padded = pairs + tokens * gpu.attention_tile;
-  return gpu.attention_launch + flops(4 * shape.heads * shape.head_dim * padded) / gpu.prefill_rate;
+  return gpu.attention_launch +
+         flops(4 * shape.heads * shape.head_dim * padded) / gpu.attention_rate;
 }
 
 Duration KernelModel::experts(const ExpertLayer& layer, double tokens) const {

@@ -43,7 +43,7 @@ Budgets vllm_budgets(const GpuPart& gpu, bool offline) {
 
 /// TensorRT-LLM's budgets are meant to be tuned to the workload: an even share of the running
 /// requests for each stage, and room for the prompts that replace those that finish in a step.
-Budgets trtllm_budgets(const Setup& setup, const Workload& workload, double running) {
+Budgets trtllm_budgets(const ServingSetup& setup, const Workload& workload, double running) {
   const double sequences = setup.settings.max_sequences.value_or(
       static_cast<int>(std::clamp(std::ceil(running / setup.pp), 1.0, 2048.0)));
   const double input = workload.input_tokens;
@@ -114,7 +114,7 @@ EngineCosts costs_of(const EngineProfile& engine, const Parameters& parameters) 
           .memory_reserve = get("memory_reserve")};
 }
 
-CollectiveSettings collective_settings_for(const Setup& setup, const FabricSpec& fabric) {
+CollectiveSettings collective_settings_for(const ServingSetup& setup, const FabricSpec& fabric) {
   static constexpr std::array libraries{Library::vllm, Library::trtllm, Library::sglang};
   CollectiveSettings settings = fabric.collectives;
   settings.library =
@@ -127,7 +127,7 @@ CollectiveSettings collective_settings_for(const Setup& setup, const FabricSpec&
   return settings;
 }
 
-Budgets budgets_for(const Setup& setup, const GpuPart& gpu, const Workload& workload,
+Budgets budgets_for(const ServingSetup& setup, const GpuPart& gpu, const Workload& workload,
                     double running) {
   Budgets defaults = sglang_budgets(gpu);
   if (setup.engine.kind == EngineKind::vllm) {
@@ -141,7 +141,7 @@ Budgets budgets_for(const Setup& setup, const GpuPart& gpu, const Workload& work
           .sequences = std::min(setup.settings.max_sequences.value_or(defaults.sequences), tokens)};
 }
 
-Bytes kv_cache_size(const Setup& setup, const GpuPart& gpu, Bytes weights, Bytes reserve) {
+Bytes kv_cache_size(const ServingSetup& setup, const GpuPart& gpu, Bytes weights, Bytes reserve) {
   const Bytes free = gpu.memory - weights - reserve;
   const double fraction = setup.settings.memory_fraction.value_or(0.9);
   switch (setup.engine.kind) {

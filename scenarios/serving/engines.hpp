@@ -61,15 +61,15 @@ struct EngineCosts {
 EngineCosts costs_of(const EngineProfile& engine, const Parameters& parameters);
 
 /// The fabric's settings, with the engine's library, NCCL version and launch mode as defaults.
-CollectiveSettings collective_settings_for(const Setup& setup, const FabricSpec& fabric);
+CollectiveSettings collective_settings_for(const ServingSetup& setup, const FabricSpec& fabric);
 
 /// The user's budgets, or the engine's. `running` is how many requests one attention rank can
 /// expect to hold at once.
-Budgets budgets_for(const Setup& setup, const GpuPart& gpu, const Workload& workload,
+Budgets budgets_for(const ServingSetup& setup, const GpuPart& gpu, const Workload& workload,
                     double running);
 
 /// What the engine leaves for the KV cache on a GPU; negative if that is nothing. `reserve` is
 /// what it needs beside weights and cache.
-Bytes kv_cache_size(const Setup& setup, const GpuPart& gpu, Bytes weights, Bytes reserve);
+Bytes kv_cache_size(const ServingSetup& setup, const GpuPart& gpu, Bytes weights, Bytes reserve);
 
 }  // namespace fabricast

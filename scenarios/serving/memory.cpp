@@ -11,7 +11,7 @@ namespace fabricast {
 namespace {
 
 /// The bf16 buffers that are alive at the widest point of a step, and its logits.
-Bytes activation_size(const Setup& setup, const Shard& shard, const Budgets& budgets) {
+Bytes activation_size(const ServingSetup& setup, const Shard& shard, const Budgets& budgets) {
   double widest = 0;
   for (const Shard::Matrix& matrix : shard.matrices) {
     widest = std::max(widest, matrix.shape.outputs);
@@ -23,7 +23,7 @@ Bytes activation_size(const Setup& setup, const Shard& shard, const Budgets& bud
   return bytes(2 * per_token * budgets.tokens + 4.0 * model.vocab * budgets.sequences);
 }
 
-MemoryPlan plan_with(const GpuPart& gpu, const Setup& setup, const Workload& workload,
+MemoryPlan plan_with(const GpuPart& gpu, const ServingSetup& setup, const Workload& workload,
                      const EngineCosts& costs, const Budgets& budgets) {
   const Shard shard = shard_of(setup);
   const double length = workload.input_tokens + workload.output_tokens;
@@ -52,7 +52,7 @@ MemoryPlan plan_with(const GpuPart& gpu, const Setup& setup, const Workload& wor
 
 /// Budgets may depend on how many requests fit, and that on the budgets' activations, so a plan for
 /// a single request comes first.
-MemoryPlan plan_for(const GpuPart& gpu, const Setup& setup, const Workload& workload,
+MemoryPlan plan_for(const GpuPart& gpu, const ServingSetup& setup, const Workload& workload,
                     const EngineCosts& costs) {
   const auto plan_running = [&](double running) {
     return plan_with(gpu, setup, workload, costs, budgets_for(setup, gpu, workload, running));
@@ -67,7 +67,7 @@ MemoryPlan plan_for(const GpuPart& gpu, const Setup& setup, const Workload& work
 bool fits(const MemoryPlan& plan) { return plan.one_request <= plan.kv_cache; }
 
 /// The flags of the smallest layout that fits on `available` GPUs.
-std::optional<std::string> smallest_layout(const GpuPart& gpu, Setup setup, int available,
+std::optional<std::string> smallest_layout(const GpuPart& gpu, ServingSetup setup, int available,
                                            const Workload& workload, const EngineCosts& costs) {
   constexpr int most_searched = 256;
   const bool split_experts = setup.ep > 1;
@@ -88,7 +88,7 @@ std::optional<std::string> smallest_layout(const GpuPart& gpu, Setup setup, int 
   return std::nullopt;
 }
 
-std::string advice(const Fabric& fabric, Setup setup, const Workload& workload,
+std::string advice(const Fabric& fabric, ServingSetup setup, const Workload& workload,
                    const EngineCosts& costs) {
   const GpuPart& gpu = fabric.spec().gpu;
   const auto layout_on = [&](int gpus) {
@@ -117,7 +117,7 @@ std::string advice(const Fabric& fabric, Setup setup, const Workload& workload,
 
 }  // namespace
 
-MemoryPlan plan_memory(const Fabric& fabric, const Setup& setup, const Workload& workload,
+MemoryPlan plan_memory(const Fabric& fabric, const ServingSetup& setup, const Workload& workload,
                        const EngineCosts& costs) {
   const MemoryPlan plan = plan_for(fabric.spec().gpu, setup, workload, costs);
   if (fits(plan)) {

@@ -38,7 +38,7 @@ struct MemoryPlan {
 };
 
 /// Throws DoesNotFit, saying by how much and what would fit.
-MemoryPlan plan_memory(const Fabric& fabric, const Setup& setup, const Workload& workload,
+MemoryPlan plan_memory(const Fabric& fabric, const ServingSetup& setup, const Workload& workload,
                        const EngineCosts& costs);
 
 }  // namespace fabricast

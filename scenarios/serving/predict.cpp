@@ -20,7 +20,7 @@ constexpr double most_arrivals = 20000;
 /// Decode steps are skipped in bulk, but each chunk of a prompt is a step to simulate.
 constexpr double most_prefill_steps = 3e7;
 
-MemoryUse memory_use(const Setup& setup, const MemoryPlan& plan) {
+MemoryUse memory_use(const ServingSetup& setup, const MemoryPlan& plan) {
   return {.total = plan.total,
           .weights = plan.weights,
           .reserve = plan.reserve,
@@ -28,7 +28,8 @@ MemoryUse memory_use(const Setup& setup, const MemoryPlan& plan) {
           .requests = plan.requests * setup.attention_ranks() * setup.replicas};
 }
 
-double default_requests(const Setup& setup, const Workload& workload, const MemoryPlan& memory) {
+double default_requests(const ServingSetup& setup, const Workload& workload,
+                        const MemoryPlan& memory) {
   if (workload.clients) {
     return requests_per_client * *workload.clients;
   }
@@ -42,7 +43,7 @@ double default_requests(const Setup& setup, const Workload& workload, const Memo
 
 /// Replicas share clients, or else requests, as evenly as they can, so there are at most two kinds
 /// of replica to simulate. The busier kind comes first.
-std::vector<ReplicaKind> share_out(const Setup& setup, const Workload& workload,
+std::vector<ReplicaKind> share_out(const ServingSetup& setup, const Workload& workload,
                                    const MemoryPlan& memory) {
   const int requests = setup.settings.requests.value_or(
       static_cast<int>(std::min<double>(default_requests(setup, workload, memory), most_requests)));
@@ -71,7 +72,7 @@ std::vector<ReplicaKind> share_out(const Setup& setup, const Workload& workload,
   return kinds;
 }
 
-Activity activity_of(const Setup& setup, const std::vector<ReplicaKind>& kinds) {
+Activity activity_of(const ServingSetup& setup, const std::vector<ReplicaKind>& kinds) {
   const ReplicaLoad& busiest = kinds.front().load;
   const int at_once = busiest.workload.clients.value_or(busiest.requests);
   Activity activity{.replicas = 0, .stages = std::clamp(at_once / busiest.ranks, 1, setup.pp)};
@@ -108,7 +109,7 @@ const Fabric& Predictor::fabric() const { return collectives_->fabric(); }
 
 MemoryUse Predictor::memory(const Deployment& deployment, const Workload& workload) const {
   check_workload(workload);
-  const Setup setup = set_up(fabric(), deployment);
+  const ServingSetup setup = set_up(fabric(), deployment);
   const EngineCosts costs = costs_of(profile_of(setup.engine), *parameters_);
   return memory_use(setup, plan_memory(fabric(), setup, workload, costs));
 }
@@ -116,7 +117,7 @@ MemoryUse Predictor::memory(const Deployment& deployment, const Workload& worklo
 Prediction Predictor::predict(const Deployment& deployment, const Workload& workload,
                               Trace* trace) const {
   check_workload(workload);
-  const Setup setup = set_up(fabric(), deployment);
+  const ServingSetup setup = set_up(fabric(), deployment);
   const EngineCosts costs = costs_of(profile_of(setup.engine), *parameters_);
   const MemoryPlan memory = plan_memory(fabric(), setup, workload, costs);
   std::vector<ReplicaKind> kinds = share_out(setup, workload, memory);

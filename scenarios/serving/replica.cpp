@@ -18,7 +18,7 @@ namespace {
 constexpr Duration never = seconds(std::numeric_limits<double>::infinity());
 
 /// With their lengths, and under Poisson arrivals the times at which they are sent.
-std::vector<Request> draw_requests(const Setup& setup, const ReplicaLoad& load) {
+std::vector<ServedRequest> draw_requests(const ServingSetup& setup, const ReplicaLoad& load) {
   std::mt19937_64 random(static_cast<std::uint64_t>(setup.settings.seed));
   // The standard's distributions differ between libraries.
   const auto uniform = [&] { return static_cast<double>(random() >> 11) * 0x1p-53; };
@@ -28,15 +28,15 @@ std::vector<Request> draw_requests(const Setup& setup, const ReplicaLoad& load) 
                ? std::max(1, static_cast<int>(std::lround(longest * (1 - spread * uniform()))))
                : longest;
   };
-  std::vector<Request> requests(load.requests);
-  for (Request& request : requests) {
+  std::vector<ServedRequest> requests(load.requests);
+  for (ServedRequest& request : requests) {
     request.input = length(load.workload.input_tokens);
     request.output = length(load.workload.output_tokens);
   }
   if (load.workload.requests_per_s) {
     // Replicas take arrivals in turn. The gaps are scaled so that the run has exactly this rate.
     Duration time;
-    for (Request& request : requests) {
+    for (ServedRequest& request : requests) {
       request.sent = time;
       for (int turn = 0; turn < setup.replicas; ++turn) {
         time += seconds(-std::log1p(-uniform()));
@@ -44,7 +44,7 @@ std::vector<Request> draw_requests(const Setup& setup, const ReplicaLoad& load) 
     }
     const Duration span =
         seconds(1.0 * load.requests * setup.replicas / *load.workload.requests_per_s);
-    for (Request& request : requests) {
+    for (ServedRequest& request : requests) {
       request.sent = span * (request.sent / time);
     }
   }
@@ -55,8 +55,8 @@ std::vector<Request> draw_requests(const Setup& setup, const ReplicaLoad& load) 
 // events. Unlike the events of sim/, these can be shifted together to skip steps.
 class Replica {
  public:
-  Replica(const Setup& setup, const EngineCosts& costs, const MemoryPlan& memory, StepCosts& steps,
-          const ReplicaLoad& load, const RunOptions& options)
+  Replica(const ServingSetup& setup, const EngineCosts& costs, const MemoryPlan& memory,
+          StepCosts& steps, const ReplicaLoad& load, const ReplicaOptions& options)
       : setup_(setup),
         costs_(costs),
         steps_(steps),
@@ -109,7 +109,7 @@ class Replica {
   }
 
   void send(Duration time) {
-    Request& request = run_.requests[arrivals_.size()];
+    ServedRequest& request = run_.requests[arrivals_.size()];
     request.sent = time;
     const Duration tokeniser_free = arrivals_.empty() ? Duration() : arrivals_.back();
     arrivals_.push_back(std::max(time + costs_.request_delay, tokeniser_free) +
@@ -269,11 +269,11 @@ class Replica {
     }
   }
 
-  const Setup& setup_;
+  const ServingSetup& setup_;
   const EngineCosts& costs_;
   StepCosts& steps_;
   ReplicaLoad load_;
-  RunOptions options_;
+  ReplicaOptions options_;
   bool plans_ahead_;
 
   ReplicaRun run_;
@@ -284,7 +284,7 @@ class Replica {
   int completed_ = 0;
 
   std::vector<Batch> batches_;
-  Step step_;
+  PipelineStep step_;
   /// Micro-batches that are not in flight. Only the last can hold requests.
   std::vector<int> idle_;
   std::deque<Flight> in_flight_;
@@ -296,8 +296,9 @@ class Replica {
 
 }  // namespace
 
-ReplicaRun run_replica(const Setup& setup, const EngineCosts& costs, const MemoryPlan& memory,
-                       StepCosts& steps, const ReplicaLoad& load, const RunOptions& options) {
+ReplicaRun run_replica(const ServingSetup& setup, const EngineCosts& costs,
+                       const MemoryPlan& memory, StepCosts& steps, const ReplicaLoad& load,
+                       const ReplicaOptions& options) {
   return Replica(setup, costs, memory, steps, load, options).run();
 }
 

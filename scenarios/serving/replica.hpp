@@ -25,7 +25,7 @@ struct StepClass {
 };
 
 struct ReplicaRun {
-  std::vector<Request> requests;
+  std::vector<ServedRequest> requests;
   /// From the first request to the last token, and the part of that with a step in flight.
   Duration length;
   Duration busy;
@@ -35,14 +35,15 @@ struct ReplicaRun {
   bool cache_was_full = false;
 };
 
-struct RunOptions {
+struct ReplicaOptions {
   Trace* trace = nullptr;
   /// Whether to jump over runs of decode steps in which no request comes or goes.
   bool skip_steady_steps = true;
 };
 
 /// Simulates clients, schedulers and pipeline stages, event by event.
-ReplicaRun run_replica(const Setup& setup, const EngineCosts& costs, const MemoryPlan& memory,
-                       StepCosts& steps, const ReplicaLoad& load, const RunOptions& options = {});
+ReplicaRun run_replica(const ServingSetup& setup, const EngineCosts& costs,
+                       const MemoryPlan& memory, StepCosts& steps, const ReplicaLoad& load,
+                       const ReplicaOptions& options = {});
 
 }  // namespace fabricast

@@ -6,7 +6,7 @@
 
 namespace fabricast {
 
-Scheduler::Scheduler(std::vector<Request>& requests, const SchedulerPolicy& policy,
+Scheduler::Scheduler(std::vector<ServedRequest>& requests, const SchedulerPolicy& policy,
                      const MemoryPlan& memory, int micro_batches)
     : requests_(requests),
       policy_(policy),
@@ -24,7 +24,7 @@ int Scheduler::prompt_length(const Progress& progress) const {
 }
 
 int Scheduler::length_held(const Progress& progress) const {
-  const Request& request = requests_[progress.request];
+  const ServedRequest& request = requests_[progress.request];
   return request.input + (policy_.reserves_output ? request.output : progress.generated + 1);
 }
 
@@ -50,9 +50,9 @@ void Scheduler::evict_newest(int micro_batch) {
   while (requests_[from.members.back()].micro_batch != micro_batch) {
     from.members.pop_back();
   }
-  Request& request = requests_[from.members.back()];
+  ServedRequest& request = requests_[from.members.back()];
   const int generated = request.output - static_cast<int>(request.last_step - from.steps);
-  request.micro_batch = Request::nowhere;
+  request.micro_batch = ServedRequest::nowhere;
   --from.decodes;
   from.context -= request.input + generated;
   release(request.input + generated);
@@ -123,9 +123,9 @@ Batch Scheduler::start(int micro_batch) {
   return batch;
 }
 
-void Scheduler::complete(Request& request, Duration now) {
+void Scheduler::complete(ServedRequest& request, Duration now) {
   request.last_token = now;
-  request.micro_batch = Request::nowhere;
+  request.micro_batch = ServedRequest::nowhere;
   release(request.input + request.output);
   --load_;
 }
@@ -138,7 +138,7 @@ int Scheduler::finish(int micro_batch, Duration now) {
     done.context += done.decodes;
   }
   while (!done.endings.empty() && done.endings.front().first <= done.steps) {
-    Request& request = requests_[done.endings.front().second];
+    ServedRequest& request = requests_[done.endings.front().second];
     if (request.micro_batch == micro_batch && request.last_step == done.steps) {
       --done.decodes;
       done.context -= request.input + request.output;
@@ -148,7 +148,7 @@ int Scheduler::finish(int micro_batch, Duration now) {
     done.endings.pop_back();
   }
   for (const Progress& progress : done.completing) {
-    Request& request = requests_[progress.request];
+    ServedRequest& request = requests_[progress.request];
     const int generated = progress.generated + 1;
     if (generated == 1) {
       request.first_token = now;

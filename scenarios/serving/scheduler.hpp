@@ -8,7 +8,7 @@
 
 namespace fabricast {
 
-struct Request {
+struct ServedRequest {
   int input = 0;
   int output = 0;
   Duration sent;
@@ -40,8 +40,8 @@ struct Batch {
 class Scheduler {
  public:
   /// `requests` must outlive the scheduler, which writes their token times.
-  Scheduler(std::vector<Request>& requests, const SchedulerPolicy& policy, const MemoryPlan& memory,
-            int micro_batches);
+  Scheduler(std::vector<ServedRequest>& requests, const SchedulerPolicy& policy,
+            const MemoryPlan& memory, int micro_batches);
 
   void enqueue(int request);
   /// Requests that wait or run.
@@ -90,10 +90,10 @@ class Scheduler {
   void add_decodes(int micro_batch, Batch& batch);
   void evict_newest(int micro_batch);
   void add_prompts(MicroBatch& micro_batch, Batch& batch);
-  void complete(Request& request, Duration now);
+  void complete(ServedRequest& request, Duration now);
   void release(int tokens);
 
-  std::vector<Request>& requests_;
+  std::vector<ServedRequest>& requests_;
   SchedulerPolicy policy_;
   Budgets budgets_;
   KvCache cache_;

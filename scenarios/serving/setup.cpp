@@ -60,7 +60,7 @@ std::string sizes_up_to(int highest, const std::function<bool(int)>& allowed) {
   return join(sizes, ", ");
 }
 
-void place_on_gpus(const Fabric& fabric, const Layout& layout, Setup& setup) {
+void place_on_gpus(const Fabric& fabric, const Layout& layout, ServingSetup& setup) {
   fabric.check_gpus(layout.gpus, "--gpus");
   const bool listed = !layout.gpus.empty();
   const int available = listed ? static_cast<int>(layout.gpus.size()) : fabric.gpu_count();
@@ -82,7 +82,7 @@ void place_on_gpus(const Fabric& fabric, const Layout& layout, Setup& setup) {
   setup.gpus = listed ? layout.gpus : first_gpus(static_cast<int>(needed));
 }
 
-void check_split(const Setup& setup) {
+void check_split(const ServingSetup& setup) {
   const Model& model = setup.model;
   if (!heads_split(model, setup.head_ranks())) {
     throw InputError(
@@ -114,7 +114,7 @@ void check_split(const Setup& setup) {
 
 }  // namespace
 
-GpuList Setup::gpus_of(int replica, int stage) const {
+GpuList ServingSetup::gpus_of(int replica, int stage) const {
   const auto first = gpus.begin() + std::ptrdiff_t{replica * pp + stage} * tp;
   return {first, first + tp};
 }
@@ -124,14 +124,14 @@ bool heads_split(const Model& model, int ranks) {
   return model.heads % ranks == 0 && (model.kv_heads % ranks == 0 || ranks % model.kv_heads == 0);
 }
 
-Setup set_up(const Fabric& fabric, const Deployment& deployment) {
-  Setup setup{.model = deployment.model,
-              .pp = deployment.layout.pp,
-              .ep = deployment.layout.ep,
-              .replicas = deployment.layout.replicas,
-              .weights = deployment.weights.value_or(deployment.model.weights),
-              .kv = deployment.kv,
-              .engine = deployment.engine};
+ServingSetup set_up(const Fabric& fabric, const Deployment& deployment) {
+  ServingSetup setup{.model = deployment.model,
+                     .pp = deployment.layout.pp,
+                     .ep = deployment.layout.ep,
+                     .replicas = deployment.layout.replicas,
+                     .weights = deployment.weights.value_or(deployment.model.weights),
+                     .kv = deployment.kv,
+                     .engine = deployment.engine};
   read_settings(fabric.spec().serving, setup.settings);
   read_settings(deployment.serving, setup.settings);
   place_on_gpus(fabric, deployment.layout, setup);

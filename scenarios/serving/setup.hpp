@@ -23,7 +23,7 @@ struct ServingSettings {
 };
 
 /// A deployment checked against a fabric, with nothing left open but the engine's defaults.
-struct Setup {
+struct ServingSetup {
   Model model;
   int tp = 1;
   int pp = 1;
@@ -48,7 +48,7 @@ struct Setup {
 };
 
 /// Throws an InputError for a layout that the model or the fabric cannot take, or a bad setting.
-Setup set_up(const Fabric& fabric, const Deployment& deployment);
+ServingSetup set_up(const Fabric& fabric, const Deployment& deployment);
 /// Throws an InputError for a workload beyond the limits.
 void check_workload(const Workload& workload);
 /// Whether a model's attention heads can be shared among `ranks` GPUs.

@@ -12,7 +12,7 @@ void add_matrix(Shard& shard, double outputs, double inputs, DataType type, doub
   }
 }
 
-void add_attention(Shard& shard, const Setup& setup, DataType type) {
+void add_attention(Shard& shard, const ServingSetup& setup, DataType type) {
   const Model& model = setup.model;
   const double ranks = setup.head_ranks();
   const double heads = model.heads / ranks;
@@ -41,7 +41,7 @@ Bytes size_of(const Gemm& shape) { return element_size(shape.type) * shape.outpu
 
 }  // namespace
 
-Shard shard_of(const Setup& setup) {
+Shard shard_of(const ServingSetup& setup) {
   const Model& model = setup.model;
   const double ranks = setup.head_ranks();
   const DataType type = model.only_experts_quantised ? DataType::bf16 : setup.weights;
@@ -67,7 +67,7 @@ Shard shard_of(const Setup& setup) {
   return shard;
 }
 
-Bytes weight_size(const Setup& setup, const Shard& shard, int stage) {
+Bytes weight_size(const ServingSetup& setup, const Shard& shard, int stage) {
   const ExpertLayer& experts = shard.experts;
   const double held = std::ceil(static_cast<double>(experts.experts) / experts.ep);
   Bytes layer = element_size(experts.type) * 3 * experts.hidden * experts.intermediate /

@@ -25,10 +25,10 @@ struct Shard {
   AttentionHeads decode_heads;
   AttentionHeads prefill_heads;
 };
-Shard shard_of(const Setup& setup);
+Shard shard_of(const ServingSetup& setup);
 
 /// On each GPU of a stage.
-Bytes weight_size(const Setup& setup, const Shard& shard, int stage);
+Bytes weight_size(const ServingSetup& setup, const Shard& shard, int stage);
 /// Of one token in one layer.
 Bytes kv_size(const Shard& shard);
 

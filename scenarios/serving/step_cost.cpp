@@ -22,7 +22,7 @@ Duration overlapped(Duration a, Duration b) {
   return b2 == 0 ? a : seconds(std::sqrt(std::sqrt(a2 * a2 + b2 * b2)));
 }
 
-std::vector<GpuList> busy_groups(const Setup& setup, const Activity& activity) {
+std::vector<GpuList> busy_groups(const ServingSetup& setup, const Activity& activity) {
   std::vector<GpuList> groups;
   for (int replica = 0; replica < activity.replicas; ++replica) {
     for (int i = 0; i < activity.stages; ++i) {
@@ -34,7 +34,7 @@ std::vector<GpuList> busy_groups(const Setup& setup, const Activity& activity) {
 
 /// Each GPU of a stage with its counterpart in the next. A stage sends for a small part of its
 /// time, so boundaries are taken one at a time: the one whose route is slowest stands for all.
-std::vector<GpuList> slowest_boundary(const Fabric& fabric, const Setup& setup) {
+std::vector<GpuList> slowest_boundary(const Fabric& fabric, const ServingSetup& setup) {
   const auto rate_after = [&](int stage) {
     return fabric.route(setup.gpus_of(0, stage)[0], setup.gpus_of(0, stage + 1)[0]).bandwidth;
   };
@@ -53,8 +53,9 @@ std::vector<GpuList> slowest_boundary(const Fabric& fabric, const Setup& setup) 
 
 }  // namespace
 
-StepCosts::StepCosts(const Setup& setup, const EngineCosts& costs, const Parameters& parameters,
-                     const CollectiveCache& collectives, const Activity& activity)
+StepCosts::StepCosts(const ServingSetup& setup, const EngineCosts& costs,
+                     const Parameters& parameters, const CollectiveCache& collectives,
+                     const Activity& activity)
     : setup_(setup),
       engine_(profile_of(setup.engine)),
       costs_(costs),
@@ -188,7 +189,7 @@ Duration StepCosts::attention(const Batch& batch) const {
   return sliding > 0 ? full * (1 - sliding) + within(setup_.model.sliding_window) * sliding : full;
 }
 
-void StepCosts::time(std::span<const Batch> batches, Step& step) {
+void StepCosts::time(std::span<const Batch> batches, PipelineStep& step) {
   // Attention ranks meet at every layer's experts, so all wait for the fullest.
   TimeSplit layer;
   double sampled = 0;

@@ -33,7 +33,7 @@ struct TimeSplit {
 };
 
 /// One step of a micro-batch through the pipeline.
-struct Step {
+struct PipelineStep {
   std::vector<Duration> stages;
   /// Summed over the stages.
   TimeSplit split;
@@ -58,11 +58,11 @@ struct Activity {
 class StepCosts {
  public:
   /// `setup` and `collectives` must outlive it.
-  StepCosts(const Setup& setup, const EngineCosts& costs, const Parameters& parameters,
+  StepCosts(const ServingSetup& setup, const EngineCosts& costs, const Parameters& parameters,
             const CollectiveCache& collectives, const Activity& activity);
 
   /// `batches` has one for each attention rank, or a single one that they all have.
-  void time(std::span<const Batch> batches, Step& step);
+  void time(std::span<const Batch> batches, PipelineStep& step);
   /// How a step with so many tokens on its fullest rank spends `time` in collectives.
   [[nodiscard]] std::vector<CollectiveUse> collectives_of(double tokens, Duration time) const;
   /// The share of such a step's GEMM time that arithmetic takes, and not reading the weights.
@@ -86,7 +86,7 @@ class StepCosts {
   void add_part(Part part, double count, double times, TimeSplit& sum);
   [[nodiscard]] Duration attention(const Batch& batch) const;
 
-  const Setup& setup_;
+  const ServingSetup& setup_;
   EngineProfile engine_;
   EngineCosts costs_;
   KernelModel kernels_;

@@ -16,7 +16,7 @@ void add_throughput_and_latency(const std::vector<ReplicaKind>& kinds, Predictio
   std::vector<double> tpot;
   for (const ReplicaKind& kind : kinds) {
     double tokens = 0;
-    for (const Request& request : kind.run.requests) {
+    for (const ServedRequest& request : kind.run.requests) {
       tokens += request.output;
       const Duration decoding = request.last_token - request.first_token;
       for (int copy = 0; copy < kind.copies / common; ++copy) {
@@ -37,7 +37,7 @@ void add_throughput_and_latency(const std::vector<ReplicaKind>& kinds, Predictio
   prediction.tpot_p99 = seconds(quantile(tpot, 0.99));
 }
 
-void add_time_shares(const Setup& setup, const ReplicaRun& run, Prediction& prediction) {
+void add_time_shares(const ServingSetup& setup, const ReplicaRun& run, Prediction& prediction) {
   StepClass all;
   for (const StepClass& same : run.classes) {
     all.steps += same.steps;
@@ -121,8 +121,8 @@ std::string bottleneck_of(const Prediction& prediction) {
 
 /// Under arrivals that a deployment keeps up with, speed only shortens the end of the run.
 void add_saturation(const ReplicaKind& kind, Prediction& prediction) {
-  const std::vector<Request>& requests = kind.run.requests;
-  const auto wait = [](const Request& request) { return request.first_token - request.sent; };
+  const std::vector<ServedRequest>& requests = kind.run.requests;
+  const auto wait = [](const ServedRequest& request) { return request.first_token - request.sent; };
   const Duration arriving = requests.back().sent;
   if (requests.size() > 1 && wait(requests.back()) - wait(requests.front()) > arriving * 0.03) {
     prediction.warnings.add(fmt::format(
@@ -136,7 +136,7 @@ void add_saturation(const ReplicaKind& kind, Prediction& prediction) {
 
 }  // namespace
 
-Prediction summarise(const Fabric& fabric, const Setup& setup, const StepCosts& steps,
+Prediction summarise(const Fabric& fabric, const ServingSetup& setup, const StepCosts& steps,
                      const std::vector<ReplicaKind>& kinds) {
   Prediction prediction;
   prediction.layout = {setup.tp, setup.pp, setup.ep, setup.replicas, setup.gpus};

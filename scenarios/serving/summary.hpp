@@ -17,7 +17,7 @@ struct ReplicaKind {
 };
 
 /// Throughput, latencies, time shares, the bottleneck and warnings. The busiest kind comes first.
-Prediction summarise(const Fabric& fabric, const Setup& setup, const StepCosts& steps,
+Prediction summarise(const Fabric& fabric, const ServingSetup& setup, const StepCosts& steps,
                      const std::vector<ReplicaKind>& kinds);
 
 }  // namespace fabricast
