@@ -21,6 +21,7 @@ constexpr double scale_per_median = 1.7;
 constexpr double worthwhile_gain = 0.1;
 /// A key is identified if the fit leaves at most this share of its prior uncertainty.
 constexpr double identified_share = 0.7;
+constexpr double anywhere = std::numeric_limits<double>::infinity();
 
 double log_error(double predicted, const Figure& figure) {
   return predicted > 0 ? std::log(predicted / figure.measured) : refused_error;
@@ -108,7 +109,7 @@ class Descent {
     set_errors(model_, predictions_);
   }
 
-  const LinearModel& linearise() {
+  const LinearModel& linearise(double least_noise) {
     jacobian_.refresh(model_.unknowns, start_, predictions_, options_.workers);
     auto residual = model_.residuals.begin();
     for (std::size_t experiment = 0; experiment < experiments_.size(); ++experiment) {
@@ -116,7 +117,7 @@ class Descent {
         (residual++)->slopes = jacobian_.slopes(experiment, figure);
       }
     }
-    rescale(model_.residuals, options_.least_noise);
+    rescale(model_.residuals, least_noise);
     return model_;
   }
 
@@ -249,10 +250,12 @@ Priors hierarchical_priors(std::set<std::string> groups) {
 Fit fit_parameters(const std::vector<Experiment>& experiments, const Parameters& start,
                    const Priors& priors, const FitOptions& options) {
   Descent descent(experiments, start, priors, options);
-  Fit fit{.model = descent.linearise()};
+  double noise = std::max(options.first_noise, options.least_noise);
+  Fit fit{.model = descent.linearise(noise)};
   for (int round = 0; round < options.rounds && !fit.converged; ++round) {
-    fit.converged = descent.descend() < worthwhile_gain;
-    fit.model = descent.linearise();
+    fit.converged = descent.descend() < worthwhile_gain && noise == options.least_noise;
+    noise = std::max(noise / 2, options.least_noise);
+    fit.model = descent.linearise(noise);
   }
   fit.fitted = summarise(fit.model);
   fit.parameters = with_fitted(start, fit.fitted);
@@ -263,8 +266,36 @@ Parameters refit_without(const Fit& fit, const std::set<std::string>& machines) 
   LinearModel model = fit.model;
   std::erase_if(model.residuals,
                 [&](const Residual& residual) { return machines.contains(residual.machine); });
-  return with_fitted(fit.parameters,
-                     summarise(minimised(model, 0, std::numeric_limits<double>::infinity())));
+  return with_fitted(fit.parameters, summarise(minimised(model, 0, anywhere)));
+}
+
+std::set<std::string> identifiable_keys(const Fit& fit) {
+  constexpr double held = 1e-5;
+  LinearModel model = fit.model;
+  while (true) {
+    const std::vector<FittedParameter> fitted = summarise(model);
+    std::set<std::string> identified;
+    Unknown* weakest = nullptr;
+    double least_move = anywhere;
+    for (std::size_t index = 0; index < fitted.size(); ++index) {
+      Unknown& unknown = model.unknowns[index];
+      const double move = std::abs(unknown.position - unknown.centre) / fitted[index].uncertainty;
+      if (unknown.deviation == held) {
+        continue;
+      }
+      if (fitted[index].identified) {
+        identified.insert(unknown.key);
+      } else if (move < least_move) {
+        least_move = move;
+        weakest = &unknown;
+      }
+    }
+    if (weakest == nullptr) {
+      return identified;
+    }
+    weakest->deviation = held;
+    model = minimised(model, 0, anywhere);
+  }
 }
 
 }  // namespace fabricast

@@ -37,6 +37,9 @@ struct FitOptions {
   double shared_error = 0.04;
   /// A metric's noise is its typical error so far, but at least this.
   double least_noise = 0.03;
+  /// A higher floor for the first round, halved in each later one. It keeps a few figures that are
+  /// far off from passing for outliers before the fit has tried to explain them.
+  double first_noise = 0;
   Workers workers;
 };
 
@@ -68,5 +71,9 @@ Fit fit_parameters(const std::vector<Experiment>& experiments, const Parameters&
 /// What the fit gives without these machines, by a linearised refit. A key that only they could
 /// identify returns to its prior.
 Parameters refit_without(const Fit& fit, const std::set<std::string>& machines);
+
+/// The keys that are all identified once the others are held at their priors. Where figures show
+/// only a sum of parameters, the one that the fit moved most decidedly stands for it.
+std::set<std::string> identifiable_keys(const Fit& fit);
 
 }  // namespace fabricast

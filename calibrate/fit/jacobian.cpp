@@ -15,10 +15,10 @@ constexpr double negligible_slope = 1e-4;
 /// No mechanism is this steep: the nudge crossed a jump, such as a change of algorithm.
 constexpr double steepest_slope = 3;
 
-double nudge_of(const Unknown& unknown) {
-  const double above = unknown.highest - unknown.position;
-  const double below = unknown.position - unknown.lowest;
-  return above >= std::min(nudge, below) ? std::min(nudge, above) : -std::min(nudge, below);
+double nudge_of(const Unknown& unknown, bool downward) {
+  const double up = std::min(nudge, unknown.highest - unknown.position);
+  const double down = std::min(nudge, unknown.position - unknown.lowest);
+  return down > up || (down == up && downward) ? -down : up;
 }
 
 std::vector<double> slopes_between(const std::vector<double>& before,
@@ -57,30 +57,21 @@ Jacobian::Jacobian(const std::vector<Experiment>& experiments,
   }
 }
 
-std::vector<Jacobian::Trial> Jacobian::trials_due(const std::vector<Unknown>& unknowns) {
+std::vector<std::size_t> Jacobian::experiments_due(const std::vector<Unknown>& unknowns) {
   const auto outdated = [&](const Column& column) {
     return column.slopes.empty() ||
            std::abs(unknowns[column.unknown].position - column.taken_at) > trusted_move;
   };
-  std::vector<Trial> trials;
+  std::vector<std::size_t> due;
   for (std::size_t experiment = 0; experiment < columns_.size(); ++experiment) {
-    if (std::ranges::none_of(columns_[experiment], outdated)) {
-      continue;
-    }
-    Trial idle{.experiment = experiment};
-    for (Column& column : columns_[experiment]) {
-      column.taken_at = unknowns[column.unknown].position;
-      if (!column.slopes.empty() && all_zero(column.slopes)) {
-        idle.columns.push_back(&column);
-      } else {
-        trials.push_back({experiment, {&column}});
+    if (std::ranges::any_of(columns_[experiment], outdated)) {
+      due.push_back(experiment);
+      for (Column& column : columns_[experiment]) {
+        column.taken_at = unknowns[column.unknown].position;
       }
     }
-    if (!idle.columns.empty()) {
-      trials.push_back(std::move(idle));
-    }
   }
-  return trials;
+  return due;
 }
 
 void Jacobian::refresh(const std::vector<Unknown>& unknowns, const Parameters& base,
@@ -88,15 +79,43 @@ void Jacobian::refresh(const std::vector<Unknown>& unknowns, const Parameters& b
   const Parameters current = parameters_at(unknowns, base);
   const auto run = [&](const Trial& trial) {
     Parameters nudged = current;
+    double step = 0;
     for (const Column* column : trial.columns) {
       const Unknown& unknown = unknowns[column->unknown];
-      nudged.set(unknown.key, {.value = std::exp(unknown.position + nudge_of(unknown))});
+      step = nudge_of(unknown, column->downward);
+      nudged.set(unknown.key, {.value = std::exp(unknown.position + step)});
     }
     return slopes_between(predictions[trial.experiment],
-                          (*experiments_)[trial.experiment].predict(nudged),
-                          nudge_of(unknowns[trial.columns.front()->unknown]));
+                          (*experiments_)[trial.experiment].predict(nudged), step);
   };
-  std::vector<Trial> trials = trials_due(unknowns);
+  const std::vector<std::size_t> due = experiments_due(unknowns);
+  std::vector<Trial> singles;
+  for (const std::size_t experiment : due) {
+    for (Column& column : columns_[experiment]) {
+      if (column.slopes.empty() || !all_zero(column.slopes)) {
+        singles.push_back({experiment, {&column}});
+      }
+    }
+  }
+  take_slopes(std::move(singles), run, workers);
+  // Of two equally narrow links, widening one shows nothing and narrowing it does.
+  for (const bool downward : {true, false}) {
+    std::vector<Trial> idle;
+    for (const std::size_t experiment : due) {
+      idle.push_back({.experiment = experiment});
+      for (Column& column : columns_[experiment]) {
+        if (all_zero(column.slopes)) {
+          column.downward = downward;
+          idle.back().columns.push_back(&column);
+        }
+      }
+    }
+    std::erase_if(idle, [](const Trial& trial) { return trial.columns.empty(); });
+    take_slopes(std::move(idle), run, workers);
+  }
+}
+
+void Jacobian::take_slopes(std::vector<Trial> trials, const Run& run, const Workers& workers) {
   while (!trials.empty()) {
     std::vector<std::vector<double>> slopes(trials.size());
     parallel_for(

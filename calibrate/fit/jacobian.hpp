@@ -12,7 +12,7 @@ Parameters parameters_at(const std::vector<Unknown>& unknowns, Parameters base);
 
 /// The slopes of every figure, by finite differences through the simulator. Simulations are what a
 /// fit costs, so an experiment is rerun only for the unknowns that it reads, only once those have
-/// moved, and just once for all those that did nothing the last time.
+/// moved, and just twice for all those that did nothing the last time.
 class Jacobian {
  public:
   /// `reads` lists the unknowns that each experiment reads. `experiments` must outlive this.
@@ -30,6 +30,7 @@ class Jacobian {
     double taken_at = 0;
     /// One for each figure, or none before the first refresh.
     std::vector<double> slopes;
+    bool downward = false;
   };
   /// One run of an experiment with the unknowns of these columns nudged.
   struct Trial {
@@ -37,7 +38,11 @@ class Jacobian {
     std::vector<Column*> columns;
   };
 
-  std::vector<Trial> trials_due(const std::vector<Unknown>& unknowns);
+  using Run = std::function<std::vector<double>(const Trial&)>;
+
+  std::vector<std::size_t> experiments_due(const std::vector<Unknown>& unknowns);
+  /// Stores the slopes of the trials' columns.
+  static void take_slopes(std::vector<Trial> trials, const Run& run, const Workers& workers);
 
   const std::vector<Experiment>* experiments_;
   /// By experiment.

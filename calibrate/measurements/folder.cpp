@@ -24,6 +24,10 @@ struct TableKind {
 constexpr std::array table_kinds{
     TableKind{"collectives", "collectives", collectives_table},
     TableKind{"peer_copies", "collectives", peer_copies_table},
+    TableKind{"kernels_gemm", "kernels", gemm_table},
+    TableKind{"kernels_attention", "kernels", attention_table},
+    TableKind{"kernels_moe", "kernels", experts_table},
+    TableKind{"serving", "serving", serving_table},
 };
 
 /// Empty if the folder has no such table.

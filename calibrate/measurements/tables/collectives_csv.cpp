@@ -1,7 +1,6 @@
 #include "calibrate/measurements/tables/collectives_csv.hpp"
 
 #include <map>
-#include <memory>
 #include <utility>
 
 #include <fmt/core.h>
@@ -73,18 +72,26 @@ std::vector<Sweep> read_sweeps(std::string_view text, const std::string& file) {
   return sweeps;
 }
 
+Setup setup_of(const Sweep& sweep, Machine machine,
+               std::function<Fabric(const Parameters&)> build) {
+  Setup setup{.machine = std::move(machine)};
+  for (const TimedSize& timed : sweep.rows) {
+    setup.rows.push_back(row_of(sweep, timed));
+  }
+  setup.prepare = [fabric = std::move(build), operation = sweep.operation,
+                   gpus = sweep.gpus](const Parameters& parameters) {
+    return simulator_of(fabric(parameters), operation, gpus);
+  };
+  return setup;
+}
+
 Table collectives_table(std::string_view text, const std::string& file, Machines& machines) {
   Table table{.rows_worth_fitting = 100};
   for (const Sweep& sweep : read_sweeps(text, file)) {
-    Setup& setup = table.setups.emplace_back();
-    setup.machine = machines.find(sweep.fabric, sweep.rows.front().place + ": fabric");
-    for (const TimedSize& timed : sweep.rows) {
-      setup.rows.push_back(row_of(sweep, timed));
-    }
-    setup.prepare = [fabric = machines.fabric(setup.machine, sweep.overrides),
-                     operation = sweep.operation, gpus = sweep.gpus](const Parameters& parameters) {
-      return simulator_of(fabric.build(parameters), operation, gpus);
-    };
+    const Machine& machine = machines.find(sweep.fabric, sweep.rows.front().place + ": fabric");
+    table.setups.push_back(setup_of(
+        sweep, machine,
+        std::bind_front(&MeasuredFabric::build, machines.fabric(machine, sweep.overrides))));
   }
   return table;
 }

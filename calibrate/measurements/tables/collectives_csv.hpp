@@ -4,8 +4,9 @@
 #include <string_view>
 #include <vector>
 
-#include "base/units.hpp"
+#include "calibrate/measurements/table.hpp"
 #include "collectives/operation.hpp"
+#include "topologies/graph/fabric.hpp"
 
 namespace fabricast {
 
@@ -32,5 +33,8 @@ struct Sweep {
 /// In the order of their first rows. Leaves out rows of size zero, which nccl-tests prints for
 /// messages too small to split.
 std::vector<Sweep> read_sweeps(std::string_view text, const std::string& file);
+
+/// Its rows, simulated on what `build` makes of the parameters, with that fabric's [collectives].
+Setup setup_of(const Sweep& sweep, Machine machine, std::function<Fabric(const Parameters&)> build);
 
 }  // namespace fabricast

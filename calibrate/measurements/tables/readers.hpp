@@ -13,5 +13,9 @@ namespace fabricast {
 
 Table collectives_table(std::string_view text, const std::string& file, Machines& machines);
 Table peer_copies_table(std::string_view text, const std::string& file, Machines& machines);
+Table gemm_table(std::string_view text, const std::string& file, Machines& machines);
+Table attention_table(std::string_view text, const std::string& file, Machines& machines);
+Table experts_table(std::string_view text, const std::string& file, Machines& machines);
+Table serving_table(std::string_view text, const std::string& file, Machines& machines);
 
 }  // namespace fabricast
