@@ -10,6 +10,9 @@
 
 namespace fabricast {
 
+class Group;
+struct RingSet;
+
 struct CollectiveResult {
   /// Until the slowest group is done.
   Duration time;
@@ -38,6 +41,11 @@ class Communicator {
   /// `size` is what nccl-tests' size column means. Throws an InputError if the settings force an
   /// algorithm that cannot run here.
   [[nodiscard]] CollectiveResult run(Operation operation, Bytes size, Trace* trace = nullptr) const;
+
+  /// For explaining a result: the first group's set-up, its rings, and the library's reasoning.
+  [[nodiscard]] const Group& group() const;
+  [[nodiscard]] const RingSet& rings() const;
+  [[nodiscard]] std::string reason_for_choice(Operation operation, Bytes size) const;
 
  private:
   struct State;

@@ -1,0 +1,26 @@
+#pragma once
+
+#include <vector>
+
+#include "collectives/choice/ring_search.hpp"
+
+namespace fabricast {
+
+/// What NCCL expects one way of running a collective to take.
+struct NcclEstimate {
+  Algorithm algorithm = Algorithm::ring;
+  Protocol protocol = Protocol::simple;
+  Duration time;
+};
+
+/// NCCL's own model (its graph/tuning.cc) for each way that the hardware and settings permit,
+/// lowest first. It predicts what NCCL chooses, and says little about the time that really takes.
+std::vector<NcclEstimate> nccl_estimates(const Group& group, const RingSet& rings,
+                                         Operation operation, Bytes size, Algorithm wanted);
+
+/// Whether the group has Hopper or later GPUs on NVSwitch.
+bool can_use_nvls(const Group& group);
+/// LL128 relies on 128-byte stores arriving whole, which only NVLink promises.
+bool can_use_ll128(const Group& group, const RingSet& rings);
+
+}  // namespace fabricast

@@ -1,0 +1,205 @@
+#include "collectives/choice/pipeline.hpp"
+
+#include <algorithm>
+#include <bit>
+
+namespace fabricast {
+namespace {
+
+/// One channel's sizes.
+struct ProtocolSizes {
+  /// Below this much data, NCCL uses fewer channels.
+  Bytes least;
+  Bytes ring_chunk;
+  /// What a GPU must have before it passes any of it on.
+  Bytes forwarded;
+  Bytes tree_chunk;
+  double most_slices;
+};
+
+ProtocolSizes sizes_of(Protocol protocol) {
+  // The flag protocols forward as their threads go, so a "chunk" of a tree is one pass of them.
+  constexpr Bytes ll128_pass = bytes(38400);
+  switch (protocol) {
+    case Protocol::ll:
+      return {kib(4), kib(32), kib(4), kib(4), 4};
+    case Protocol::ll128:
+      return {kib(5), kib(562.5), ll128_pass, ll128_pass, 4};
+    default:
+      return {kib(32), mib(2), kib(32), kib(512), 2};
+  }
+}
+
+class Cutter {
+ public:
+  Cutter(const Group& group, const RingSet& rings, Operation operation, Bytes size, Method method)
+      : group_(group),
+        rings_(rings),
+        size_(size),
+        sizes_(sizes_of(method.protocol)),
+        ideal_(group.library() == Library::ideal),
+        pipeline_{method,
+                  {.operation = operation,
+                   .ranks = group.ranks(),
+                   .buffer = {0, static_cast<std::int64_t>(in_bytes(size))}}} {}
+
+  Pipeline cut() && {
+    const Operation operation = pipeline_.job.operation;
+    switch (pipeline_.method.algorithm) {
+      case Algorithm::automatic:
+      case Algorithm::ring:
+        operation == Operation::broadcast || operation == Operation::reduce ? cut_trees()
+                                                                            : cut_rings();
+        break;
+      case Algorithm::tree:
+        cut_trees();
+        break;
+      case Algorithm::nvls:
+      case Algorithm::in_switch:
+        cut_in_switch();
+        break;
+      case Algorithm::one_shot:
+        pipeline_.make_schedule = one_shot_schedule;
+        break;
+      case Algorithm::two_shot:
+        use_direct(Carrier::pulled, Carrier::pulled);
+        break;
+      case Algorithm::direct:
+        is_exchange(operation) ? cut_exchange() : cut_direct();
+        break;
+      case Algorithm::halving_doubling:
+      case Algorithm::hierarchical:
+        cut_nested();
+        break;
+    }
+    return std::move(pipeline_);
+  }
+
+ private:
+  void use_channels(int available, Bytes least) {
+    pipeline_.job.channels =
+        ideal_ ? available : static_cast<int>(std::clamp<double>(size_ / least, 1, available));
+  }
+
+  /// Wires alone gain nothing from rounds unless data is forwarded along a chain.
+  void use_rounds(Bytes channel_share_of_a_round) {
+    if (!ideal_) {
+      pipeline_.job.rounds =
+          std::max(1.0, size_ / (channel_share_of_a_round * pipeline_.job.channels));
+    }
+  }
+
+  void use_direct(Carrier inbound, Carrier outbound) {
+    pipeline_.make_schedule = [=](const Job& job) {
+      return direct_schedule(job, inbound, outbound);
+    };
+  }
+
+  void cut_rings() {
+    Job& job = pipeline_.job;
+    use_channels(rings_.channels,
+                 sizes_.least * (pipeline_.method.protocol == Protocol::ll ? job.ranks : 1));
+    use_rounds(sizes_.ring_chunk * job.ranks);
+    if (!ideal_) {
+      const Bytes chunk = size_ / (job.rounds * job.channels * job.ranks);
+      job.slices = std::clamp(chunk / sizes_.forwarded, 1.0, sizes_.most_slices);
+    }
+    pipeline_.make_schedule = [rings = rings_.deal(job.channels)](const Job& scaled) {
+      return ring_schedule(scaled, rings);
+    };
+  }
+
+  void cut_trees() {
+    Job& job = pipeline_.job;
+    use_channels(rings_.channels, sizes_.least);
+    use_rounds(sizes_.tree_chunk);
+    if (ideal_) {
+      constexpr double finest_rounds = 16384;
+      job.rounds = std::clamp(std::floor(size_ / kib(job.channels)), 1.0, finest_rounds);
+    }
+    std::vector<int> host_of_rank(job.ranks);
+    for (std::size_t host = 0; host < group_.hosts().size(); ++host) {
+      for (const int rank : group_.hosts()[host]) {
+        host_of_rank[rank] = static_cast<int>(host);
+      }
+    }
+    const bool all_reduce = job.operation == Operation::all_reduce;
+    std::vector<Tree> trees;
+    for (const Ring& ring : rings_.deal(job.channels)) {
+      for (Tree& tree : all_reduce ? double_binary_trees(ring, host_of_rank)
+                                   : std::vector{chain_along(ring, job.operation)}) {
+        trees.push_back(std::move(tree));
+      }
+    }
+    pipeline_.rounds_to_fill = (all_reduce ? 2 : 1) * depth_of(trees.front()) + 2;
+    pipeline_.make_schedule = [trees = std::move(trees)](const Job& scaled) {
+      return tree_schedule(scaled, trees);
+    };
+  }
+
+  void cut_in_switch() {
+    const int channels = group_.fabric().spec().gpu.compute_capability >= 100 ? 24 : 16;
+    const int n = group_.ranks();
+    pipeline_.job.channels = group_.settings().channels.value_or(channels);
+    // NCCL shrinks the chunk until there are enough rounds to overlap.
+    Bytes chunk = kib(128);
+    for (const double wanted_rounds : {32, 8, 2}) {
+      if (size_ < chunk * (wanted_rounds * channels * n)) {
+        chunk *= 0.5;
+      }
+    }
+    use_rounds(chunk * n);
+    if (ideal_) {
+      pipeline_.job.rounds = std::clamp(std::floor(size_ / kib(n)), 1.0, 1024.0);
+    }
+    pipeline_.rounds_to_fill = 3;
+    use_direct(Carrier::switch_reduced, Carrier::multicast);
+  }
+
+  void cut_direct() {
+    use_channels(rings_.channels, sizes_.least);
+    use_rounds(sizes_.ring_chunk);
+    pipeline_.rounds_to_fill = 3;
+    use_direct(Carrier::pushed, Carrier::pushed);
+  }
+
+  void cut_nested() {
+    use_channels(rings_.channels, sizes_.least);
+    if (pipeline_.method.algorithm == Algorithm::hierarchical) {
+      pipeline_.make_schedule = [islands = group_.islands()](const Job& job) {
+        return hierarchical_schedule(job, islands);
+      };
+      return;
+    }
+    pipeline_.make_schedule = [order = rings_.orders.front()](const Job& job) {
+      return halving_doubling_schedule(job, order);
+    };
+  }
+
+  void cut_exchange() {
+    const bool nvlink = rings_.farthest <= PathClass::nvb && group_.hosts().size() == 1;
+    const int peers = pipeline_.job.operation == Operation::all_to_all ? group_.ranks() : 1;
+    const auto available =
+        static_cast<double>(std::bit_ceil(std::max(2U, static_cast<unsigned>(rings_.channels))));
+    const double each_peer = std::clamp(size_ / kib(64) / peers, 1.0, nvlink ? available : 2);
+    pipeline_.job.channels = static_cast<int>(std::min(available, std::ceil(each_peer) * peers));
+    use_rounds(kib(nvlink ? 512 : 128) * std::max(1.0, peers / available));
+    pipeline_.make_schedule = exchange_schedule;
+  }
+
+  const Group& group_;
+  const RingSet& rings_;
+  Bytes size_;
+  ProtocolSizes sizes_;
+  bool ideal_;
+  Pipeline pipeline_;
+};
+
+}  // namespace
+
+Pipeline make_pipeline(const Group& group, const RingSet& rings, Operation operation, Bytes size,
+                       Method method) {
+  return Cutter(group, rings, operation, size, method).cut();
+}
+
+}  // namespace fabricast

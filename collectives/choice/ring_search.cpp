@@ -1,0 +1,127 @@
+#include "collectives/choice/ring_search.hpp"
+
+#include <algorithm>
+#include <map>
+
+#include "collectives/choice/ring_packer.hpp"
+
+namespace fabricast {
+namespace {
+
+constexpr int most_channels = 64;
+
+Rate total_of(const RingSet& rings) {
+  return rings.rate * static_cast<double>(rings.orders.size());
+}
+
+RingSet search_host(const Group& group, const std::vector<int>& ranks) {
+  RingPacker packer(group, ranks);
+  const bool ideal = group.library() == Library::ideal;
+  RingSet best;
+  for (const PathClass farthest : packer.path_classes()) {
+    for (const Rate rate :
+         ideal ? packer.link_rates() : candidate_ring_rates(group.fabric().spec().gpu, false)) {
+      if (!ideal && rate < best.rate * 0.49) {
+        break;
+      }
+      RingSet packed{packer.pack(rate, farthest), rate, farthest};
+      if (total_of(packed) > total_of(best) * 1.001) {
+        best = std::move(packed);
+      }
+    }
+    if (!best.orders.empty()) {
+      return best;
+    }
+  }
+  std::vector<int> in_rank_order = ranks;
+  std::sort(in_rank_order.begin(), in_rank_order.end());
+  return {{in_rank_order}, gb_per_s(0.1), packer.path_classes().back(), false};
+}
+
+/// For each adapter that a host's ranks use, the first rank next to it.
+std::vector<int> entries_of(const Group& group, const std::vector<int>& ranks) {
+  std::map<std::pair<int, int>, int> first_ranks;
+  for (const int rank : ranks) {
+    const int gpu = group.gpus()[rank];
+    first_ranks.emplace(std::pair(group.fabric().server_of(gpu), group.fabric().nearest_nic(gpu)),
+                        rank);
+  }
+  std::vector<int> entries;
+  entries.reserve(first_ranks.size());
+  for (const auto& [adapter, rank] : first_ranks) {
+    entries.push_back(rank);
+  }
+  return entries;
+}
+
+Rate network_ring_rate(const Group& group, int src_rank, int dst_rank, Rate limit) {
+  for (const PlannedUse& use : planned_uses(group, src_rank, dst_rank)) {
+    limit = std::min(limit, use.capacity / use.weight);
+  }
+  const std::vector<Rate> rates = candidate_ring_rates(group.fabric().spec().gpu, true);
+  const auto fitting = std::ranges::find_if(rates, [&](Rate rate) { return rate <= limit; });
+  return fitting != rates.end() ? *fitting : rates.back();
+}
+
+/// One ring for each adapter, which enters every host beside that adapter.
+RingSet search_cluster(const Group& group) {
+  std::size_t count = most_channels / 2;
+  for (const std::vector<int>& host : group.hosts()) {
+    count = std::min(count, entries_of(group, host).size());
+  }
+  RingSet joined{.orders = std::vector<std::vector<int>>(count)};
+  Rate slowest_host = gb_per_s(1e9);
+  for (const std::vector<int>& host : group.hosts()) {
+    const RingSet inside =
+        host.size() > 1 ? search_host(group, host) : RingSet{{host}, slowest_host};
+    const std::vector<int> entries = entries_of(group, host);
+    for (std::size_t ring = 0; ring < count; ++ring) {
+      std::vector<int> order = inside.orders[ring % inside.orders.size()];
+      std::ranges::rotate(order, std::ranges::find(order, entries[ring * entries.size() / count]));
+      joined.orders[ring].insert(joined.orders[ring].end(), order.begin(), order.end());
+    }
+    joined.farthest = std::max(joined.farthest, inside.farthest);
+    // An open chain need not cross what stopped a closed ring, so a failure says nothing here.
+    slowest_host = inside.found ? std::min(slowest_host, total_of(inside)) : slowest_host;
+  }
+  const std::vector<int>& first = joined.orders.front();
+  joined.rate = network_ring_rate(group, first.back(), first.front(),
+                                  slowest_host / static_cast<double>(count));
+  return joined;
+}
+
+int default_channels(const Group& group, const RingSet& rings) {
+  const int count = static_cast<int>(rings.orders.size());
+  const bool has_enough =
+      group.fabric().spec().gpu.compute_capability > 80 && rings.rate < gb_per_s(50) && count > 4;
+  const bool split = rings.rate >= gb_per_s(25) && !has_enough;
+  const int planned = split && 2 * count <= RingPacker::most_rings ? 2 * count : count;
+  return std::min(2 * planned, most_channels);
+}
+
+}  // namespace
+
+std::vector<Ring> RingSet::deal(int used) const {
+  std::vector<Ring> rings;
+  const int count = static_cast<int>(orders.size());
+  for (int index = 0; index < std::min(used, count); ++index) {
+    auto same = std::ranges::find(rings, orders[index], &Ring::order);
+    if (same == rings.end()) {
+      same = rings.insert(same, {orders[index], 0});
+    }
+    same->channels += (used - index + count - 1) / count;
+  }
+  return rings;
+}
+
+RingSet search_rings(const Group& group) {
+  if (group.ranks() == 1) {
+    return {.orders = {{0}}, .channels = 1};
+  }
+  RingSet rings =
+      group.hosts().size() == 1 ? search_host(group, group.hosts().front()) : search_cluster(group);
+  rings.channels = group.settings().channels.value_or(default_channels(group, rings));
+  return rings;
+}
+
+}  // namespace fabricast

@@ -1,0 +1,105 @@
+#include "collectives/communicator.hpp"
+
+#include <fmt/core.h>
+
+#include "collectives/caveats.hpp"
+#include "collectives/timing/timing.hpp"
+
+namespace fabricast {
+namespace {
+
+constexpr Bytes largest_message = gib(16384);
+/// For schedules in which every rank talks to every other.
+constexpr int most_fully_connected_ranks = 2048;
+
+Call make_call(const Group& group, const RingSet& rings, Operation operation, Bytes size,
+               Method method) {
+  const bool sparse = method.algorithm == Algorithm::ring || method.algorithm == Algorithm::tree ||
+                      method.algorithm == Algorithm::halving_doubling ||
+                      method.algorithm == Algorithm::hierarchical ||
+                      operation == Operation::send_recv || operation == Operation::send;
+  if (!sparse && group.ranks() > most_fully_connected_ranks) {
+    throw InputError(fmt::format("{} between every pair of {} GPUs is above the limit of {} GPUs",
+                                 operation_names(operation), group.ranks(),
+                                 most_fully_connected_ranks));
+  }
+  return {&group, make_pipeline(group, rings, operation, size, method)};
+}
+
+/// The earlier method wins a near tie.
+Method fastest_alone(const Group& group, const RingSet& rings, Operation operation, Bytes size,
+                     const std::vector<Method>& methods) {
+  Method fastest = methods.front();
+  if (methods.size() == 1) {
+    return fastest;
+  }
+  std::optional<Duration> shortest;
+  for (const Method method : methods) {
+    const Duration time = time_calls({make_call(group, rings, operation, size, method)}).time;
+    if (!shortest || time < *shortest * 0.999) {
+      shortest = time;
+      fastest = method;
+    }
+  }
+  return fastest;
+}
+
+}  // namespace
+
+struct Communicator::State {
+  std::vector<Group> groups;
+  std::vector<RingSet> rings;
+};
+
+Communicator::Communicator(const Fabric& fabric, const std::vector<GpuList>& groups,
+                           const CollectiveSettings& settings) {
+  auto state = std::make_shared<State>();
+  for (const GpuList& gpus : groups) {
+    if (gpus.empty()) {
+      throw InputError("a collective needs at least one GPU; list some, such as '0-3'");
+    }
+    fabric.check_gpus(gpus, "");
+    state->rings.push_back(search_rings(state->groups.emplace_back(fabric, gpus, settings)));
+  }
+  state_ = std::move(state);
+}
+
+CollectiveResult Communicator::run(Operation operation, Bytes size, Trace* trace) const {
+  if (!(size >= Bytes() && size <= largest_message)) {
+    throw InputError(fmt::format("a message of {} is outside the limits of 0 to {}", to_text(size),
+                                 to_text(largest_message)));
+  }
+  if (group().ranks() == 1) {
+    return {.channels = 1, .bottleneck = "none"};
+  }
+  std::vector<Call> calls;
+  Warnings warnings;
+  for (std::size_t index = 0; index < state_->groups.size(); ++index) {
+    const Group& each = state_->groups[index];
+    const RingSet& its_rings = state_->rings[index];
+    const Choice choice = choose(each, its_rings, operation, size);
+    warnings.add(choice.warnings);
+    calls.push_back(make_call(each, its_rings, operation, size,
+                              fastest_alone(each, its_rings, operation, size, choice.methods)));
+  }
+  CollectiveResult result = time_calls(calls);
+  result.warnings = std::move(warnings);
+  for (std::size_t index = 0; index < state_->groups.size(); ++index) {
+    add_caveats(state_->groups[index], state_->rings[index], operation, result);
+  }
+  if (trace != nullptr) {
+    trace_calls(calls, *trace, result.warnings);
+  }
+  return result;
+}
+
+const Group& Communicator::group() const { return state_->groups.front(); }
+
+const RingSet& Communicator::rings() const { return state_->rings.front(); }
+
+std::string Communicator::reason_for_choice(Operation operation, Bytes size) const {
+  return group().ranks() == 1 ? "One GPU has nothing to exchange."
+                              : choose(group(), rings(), operation, size).reason;
+}
+
+}  // namespace fabricast

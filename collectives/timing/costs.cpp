@@ -1,0 +1,206 @@
+#include "collectives/timing/costs.hpp"
+
+#include <algorithm>
+
+namespace fabricast {
+namespace {
+
+/// What memory adds to the round trip of a read.
+constexpr Duration memory_latency = microseconds(0.6);
+/// The slice after which a fence takes half of its extra time.
+constexpr Bytes fence_growth_size = kib(8);
+
+double wire_bytes_per_byte(Protocol protocol) {
+  return protocol == Protocol::ll ? 2 : protocol == Protocol::ll128 ? 128.0 / 120 : 1;
+}
+
+}  // namespace
+
+Costs::Costs(const Group& group, Operation operation, Method method)
+    : group_(group),
+      method_(method),
+      exchange_(is_exchange(operation)),
+      wires_only_(group.library() == Library::ideal),
+      reads_peers_(method.algorithm == Algorithm::one_shot ||
+                   method.algorithm == Algorithm::two_shot),
+      in_switch_(method.algorithm == Algorithm::nvls || method.algorithm == Algorithm::in_switch),
+      switch_node_(in_switch_ ? group.common_switch() : std::nullopt) {
+  if (wires_only_) {
+    return;
+  }
+  signal_ = microseconds(of_gpu("flag_latency"));
+  if (reads_peers_) {
+    channel_rate_ = gb_per_s(of_gpu("shot_rate"));
+    if (method.algorithm == Algorithm::two_shot) {
+      signal_ += microseconds(of_gpu("two_shot_fence")) / 2;
+    }
+    return;
+  }
+  channel_rate_ = gb_per_s(of_gpu("channel_rate"));
+  if (method.protocol == Protocol::ll) {
+    *channel_rate_ *= of_gpu("ll_channel_share");
+  } else if (method.protocol == Protocol::ll128) {
+    *channel_rate_ *= of_gpu("ll128_channel_share");
+    signal_ *= of_gpu("ll128_latency");
+  } else {
+    const Duration fence = microseconds(of_gpu("fence_latency"));
+    signal_ += fence;
+    fence_growth_ = fence * of_gpu("fence_growth");
+    step_time_ = microseconds(of_gpu(in_switch_ ? "switch_round_time" : "slice_time"));
+  }
+}
+
+double Costs::of_gpu(const char* name) const {
+  return group_.fabric().parameters().get(name, group_.fabric().spec().gpu.architecture);
+}
+
+double Costs::of_cpu(const char* name) const {
+  const CpuPart* cpu = group_.cpu();
+  return group_.fabric().parameters().get(name, cpu != nullptr ? cpu->family : "");
+}
+
+Duration Costs::with_launch(Duration steps) const {
+  if (wires_only_) {
+    return steps;
+  }
+  Duration base = microseconds(of_gpu(reads_peers_ ? "shot_base" : "kernel_base"));
+  if (!reads_peers_ && group_.launch() == Launch::graph) {
+    base *= of_gpu("graph_launch_factor");
+  }
+  return std::max(base + steps, launch_floor());
+}
+
+Duration Costs::launch_floor() const {
+  if (wires_only_ || group_.launch() != Launch::single_thread) {
+    return {};
+  }
+  const int gpus =
+      std::min(static_cast<int>(group_.hosts().front().size()), group_.fabric().spec().gpu_count);
+  return microseconds(of_cpu("enqueue_time")) * gpus;
+}
+
+Duration Costs::step_time(int network_peers) const {
+  if (wires_only_ || !exchange_ || network_peers < 2) {
+    return step_time_;
+  }
+  return step_time_ + microseconds(of_cpu("proxy_message_time")) * (network_peers - 1);
+}
+
+Duration Costs::fence_growth(Bytes written) const {
+  return fence_growth_ * (written / (written + fence_growth_size));
+}
+
+double Costs::kernel_weight(Medium medium) const {
+  std::optional<double>& weight = kernel_weights_.at(static_cast<std::size_t>(medium));
+  if (weight) {
+    return *weight;
+  }
+  weight = 1;
+  if (medium == Medium::nvlink || medium == Medium::pcie) {
+    *weight /=
+        of_gpu(medium == Medium::pcie ? "pcie_kernel_efficiency" : "nvlink_kernel_efficiency");
+    if (exchange_ || reads_peers_ || in_switch_) {
+      *weight /= of_gpu(exchange_      ? "send_efficiency"
+                        : reads_peers_ ? "shot_efficiency"
+                                       : "switch_reduction_efficiency");
+    }
+  } else if (medium == Medium::socket && method_.protocol == Protocol::ll) {
+    *weight *= of_cpu("ll_socket_penalty");
+  } else if (medium == Medium::network) {
+    *weight /= of_gpu("network_efficiency");
+  }
+  return *weight;
+}
+
+std::vector<Usage> Costs::weighted(const Route& route, bool staged) const {
+  std::vector<Usage> usage = route.usage;
+  if (wires_only_) {
+    return usage;
+  }
+  const double staging = staged ? 1 / of_cpu("staged_efficiency") : 1;
+  for (Usage& use : usage) {
+    const Medium medium = group_.fabric().medium(use.resource);
+    // On the way to the network it is the adapter that moves the bytes, not a kernel.
+    const bool by_adapter = route.path == PathClass::net && medium != Medium::network;
+    use.weight *= wire_bytes_per_byte(method_.protocol) * (by_adapter ? 1 : kernel_weight(medium)) *
+                  (medium == Medium::pcie ? staging : 1);
+  }
+  return usage;
+}
+
+Duration Costs::latency_over(Duration path, double crossings) const {
+  return wires_only_ ? path : signal_ + path * crossings;
+}
+
+Route Costs::through_switch(int rank, bool up) const {
+  const int gpu = group_.gpus()[rank];
+  return up ? group_.fabric().route_to_switch(gpu, *switch_node_)
+            : group_.fabric().route_from_switch(*switch_node_, gpu);
+}
+
+int Costs::socket_of(int rank) const {
+  return group_.fabric().nodes()[group_.fabric().gpu_node(group_.gpus()[rank]).cpu].index;
+}
+
+Leg Costs::sending(int src_rank, int dst_rank, Carrier carrier) const {
+  const Fabric& fabric = group_.fabric();
+  const int src = group_.gpus()[src_rank];
+  const int dst = group_.gpus()[dst_rank];
+  // A fence waits for the data to arrive before the flag may follow it.
+  const double crossings = method_.protocol == Protocol::simple && !reads_peers_ ? 2 : 1;
+  if (in_switch_) {
+    const Route down = through_switch(dst_rank, false);
+    const Duration latency =
+        latency_over(through_switch(src_rank, true).latency + down.latency, crossings);
+    return carrier == Carrier::multicast ? Leg{weighted(down, false), std::nullopt, latency}
+                                         : Leg{{}, channel_rate_, latency};
+  }
+  if (carrier == Carrier::pulled) {
+    // A flag says that the data is there, and reading it takes a round trip.
+    return {.latency =
+                src == dst ? Duration() : latency_over(fabric.peer_route(src, dst).latency, 3)};
+  }
+  if (src == dst) {
+    return {.channel_rate = channel_rate_};
+  }
+  if (reads_peers_ || group_.transport(src_rank, dst_rank) == Transport::p2p || wires_only_) {
+    const Route route =
+        reads_peers_ ? fabric.peer_route(src, dst) : group_.route(src_rank, dst_rank);
+    if (route.path != PathClass::net || wires_only_) {
+      return {weighted(route, false), channel_rate_, latency_over(route.latency, crossings)};
+    }
+    return {weighted(route, false), channel_rate_,
+            latency_over(route.latency, crossings) + microseconds(of_cpu("proxy_latency")), true};
+  }
+  const Route write = fabric.route_to_host(src, socket_of(dst_rank));
+  const Route read = fabric.route_from_host(socket_of(dst_rank), dst);
+  return {weighted(write, true), channel_rate_,
+          latency_over(write.latency + read.latency, crossings)};
+}
+
+Leg Costs::receiving(int src_rank, int dst_rank, Carrier carrier) const {
+  const Fabric& fabric = group_.fabric();
+  const int src = group_.gpus()[src_rank];
+  const int dst = group_.gpus()[dst_rank];
+  if (carrier == Carrier::switch_reduced) {
+    return {weighted(through_switch(src_rank, true), false)};
+  }
+  if (carrier == Carrier::pulled) {
+    return src == dst ? Leg() : Leg{weighted(fabric.peer_route(src, dst), false), channel_rate_};
+  }
+  if (src == dst || in_switch_ || reads_peers_ || wires_only_ ||
+      group_.transport(src_rank, dst_rank) == Transport::p2p) {
+    return {.channel_rate = channel_rate_};
+  }
+  const Route read = fabric.route_from_host(socket_of(dst_rank), dst);
+  const Bytes window =
+      kib(of_gpu(method_.protocol == Protocol::ll ? "ll_read_window" : "read_window"));
+  return {weighted(read, true),
+          std::min(*channel_rate_, window / (memory_latency + 2 * read.latency))};
+}
+
+Leg Costs::at_switch_port(int rank, Carrier carrier) const {
+  return {weighted(through_switch(rank, carrier == Carrier::multicast), false), channel_rate_};
+}
+
+}  // namespace fabricast

@@ -1,0 +1,66 @@
+#pragma once
+
+#include <array>
+#include <optional>
+#include <vector>
+
+#include "collectives/choice/choice.hpp"
+
+namespace fabricast {
+
+/// What one end of a message asks of the fabric and of its own threads.
+struct Leg {
+  /// Weighted for the protocol's and the kernel's overheads.
+  std::vector<Usage> usage;
+  /// The time that one channel's threads spend on a byte, as a rate; empty if they are not busy.
+  std::optional<Rate> channel_rate;
+  /// For the sending end: from its last byte until the receiver can start.
+  Duration latency;
+  bool crosses_network = false;
+};
+
+/// What the library's kernels really cost for one method; nothing but wires in the ideal library.
+/// It reads each parameter only when that matters, so that a fit knows what moves a result.
+class Costs {
+ public:
+  Costs(const Group& group, Operation operation, Method method);
+
+  /// From the launch until the call returns, given the time of the steps.
+  [[nodiscard]] Duration with_launch(Duration steps) const;
+  /// The least time in which the host can issue one call after another.
+  [[nodiscard]] Duration launch_floor() const;
+  /// For which a worker is busy in a step, besides moving bytes.
+  [[nodiscard]] Duration step_time(int network_peers) const;
+  /// What a fence adds to a message's latency after one channel wrote this much.
+  [[nodiscard]] Duration fence_growth(Bytes written) const;
+
+  [[nodiscard]] Leg sending(int src_rank, int dst_rank, Carrier carrier) const;
+  [[nodiscard]] Leg receiving(int src_rank, int dst_rank, Carrier carrier) const;
+  /// The one copy that crosses a rank's own port when a switch sums or multicasts for it. The
+  /// messages' own legs then cover only the other ranks' ports.
+  [[nodiscard]] Leg at_switch_port(int rank, Carrier carrier) const;
+
+ private:
+  [[nodiscard]] double of_gpu(const char* name) const;
+  [[nodiscard]] double of_cpu(const char* name) const;
+  [[nodiscard]] double kernel_weight(Medium medium) const;
+  [[nodiscard]] std::vector<Usage> weighted(const Route& route, bool staged) const;
+  [[nodiscard]] Duration latency_over(Duration path, double crossings) const;
+  [[nodiscard]] Route through_switch(int rank, bool up) const;
+  [[nodiscard]] int socket_of(int rank) const;
+
+  const Group& group_;
+  Method method_;
+  bool exchange_;
+  bool wires_only_;
+  bool reads_peers_;
+  bool in_switch_;
+  std::optional<int> switch_node_;
+  std::optional<Rate> channel_rate_;
+  Duration signal_;
+  Duration fence_growth_;
+  Duration step_time_;
+  mutable std::array<std::optional<double>, 8> kernel_weights_;
+};
+
+}  // namespace fabricast

@@ -1,0 +1,147 @@
+#include "collectives/timing/timing.hpp"
+
+#include <algorithm>
+#include <cmath>
+
+#include <fmt/core.h>
+
+#include "collectives/timing/executor.hpp"
+
+namespace fabricast {
+namespace {
+
+constexpr double most_steps = 3e8;
+/// A resource that is busy for less than this share of the time is not what the call waits for.
+constexpr double bottleneck_share = 1.0 / 3;
+
+const Pipeline& longest_of(const std::vector<Call>& calls) {
+  return std::ranges::max_element(calls, {},
+                                  [](const Call& call) { return call.pipeline.job.rounds; })
+      ->pipeline;
+}
+
+/// Runs the first `rounds` of the longest pipeline, and the same share of the others.
+Execution execute_rounds(const std::vector<Call>& calls, const std::vector<Costs>& costs,
+                         double rounds, Trace* trace = nullptr) {
+  const double all_rounds = longest_of(calls).job.rounds;
+  std::vector<std::unique_ptr<Schedule>> schedules;
+  std::vector<Program> programs;
+  double steps = 0;
+  for (const Call& call : calls) {
+    Job job = call.pipeline.job;
+    job.buffer.end = std::llround(static_cast<double>(job.buffer.end) * (rounds / all_rounds));
+    job.rounds = std::max(1.0, rounds * (job.rounds / all_rounds));
+    schedules.push_back(call.pipeline.make_schedule(job));
+    programs.push_back({call.group, schedules.back().get(), &costs[programs.size()]});
+    for (const Worker& worker : schedules.back()->workers()) {
+      steps += worker.steps;
+    }
+  }
+  if (steps > most_steps) {
+    throw InputError(
+        fmt::format("this collective has {:.0f} million steps, above the limit of "
+                    "{:.0f} million; use fewer GPUs, or the algorithm tree",
+                    steps / 1e6, most_steps / 1e6));
+  }
+  return execute(programs, trace);
+}
+
+Execution extrapolate(const std::vector<Call>& calls, const std::vector<Costs>& costs) {
+  const Pipeline& longest = longest_of(calls);
+  const double all = longest.job.rounds;
+  const double fill = longest.rounds_to_fill;
+  if (all <= 3 * fill + 1) {
+    return execute_rounds(calls, costs, all);
+  }
+  // Both keep the last, short round.
+  const double fewer = fill + (all - std::floor(all));
+  const double more = fewer + fill;
+  const Execution shorter = execute_rounds(calls, costs, fewer);
+  Execution whole = execute_rounds(calls, costs, more);
+  for (std::size_t call = 0; call < calls.size(); ++call) {
+    whole.finishes[call] += (whole.finishes[call] - shorter.finishes[call]) * ((all - more) / fill);
+  }
+  for (Bytes& carried : whole.carried) {
+    carried *= all / more;
+  }
+  whole.channel_time *= all / more;
+  return whole;
+}
+
+std::vector<Costs> costs_of(const std::vector<Call>& calls) {
+  std::vector<Costs> costs;
+  costs.reserve(calls.size());
+  for (const Call& call : calls) {
+    costs.emplace_back(*call.group, call.pipeline.job.operation, call.pipeline.method);
+  }
+  return costs;
+}
+
+/// Busiest first. Resources that differ only by rounding keep the fabric's order.
+std::vector<Usage> load_of(const Fabric& fabric, const Execution& execution, Bytes size) {
+  std::vector<std::pair<double, ResourceId>> ranked;
+  for (ResourceId id = 0; id < std::ssize(execution.carried); ++id) {
+    if (execution.carried[id] > Bytes()) {
+      const Duration busy = execution.carried[id] / fabric.resources()[id].capacity;
+      ranked.emplace_back(-std::round(1e3 * std::log(in_seconds(busy))), id);
+    }
+  }
+  std::sort(ranked.begin(), ranked.end());
+  std::vector<Usage> load;
+  load.reserve(ranked.size());
+  for (const auto& [rank, id] : ranked) {
+    load.push_back({id, execution.carried[id] / size});
+  }
+  return load;
+}
+
+}  // namespace
+
+CollectiveResult time_calls(const std::vector<Call>& calls, Rounds rounds) {
+  const Fabric& fabric = calls.front().group->fabric();
+  const Bytes size = bytes(static_cast<double>(calls.front().pipeline.job.buffer.size()));
+  const std::vector<Costs> costs = costs_of(calls);
+  const Execution execution = rounds == Rounds::extrapolate
+                                  ? extrapolate(calls, costs)
+                                  : execute_rounds(calls, costs, longest_of(calls).job.rounds);
+  CollectiveResult result{.load = load_of(fabric, execution, size)};
+  Duration link_time;
+  for (const Usage& use : result.load) {
+    link_time = std::max(link_time, size * use.weight / fabric.resources()[use.resource].capacity);
+  }
+  std::size_t slowest = 0;
+  for (std::size_t call = 0; call < calls.size(); ++call) {
+    // No extrapolation may beat the wire.
+    const Duration time = costs[call].with_launch(std::max(execution.finishes[call], link_time));
+    if (time > result.time) {
+      result.time = time;
+      slowest = call;
+    }
+  }
+  const Pipeline& pipeline = calls[slowest].pipeline;
+  result.algorithm = pipeline.method.algorithm;
+  result.protocol = pipeline.method.protocol;
+  result.channels = pipeline.job.channels;
+  if (std::max(link_time, execution.channel_time) <= result.time * bottleneck_share) {
+    const bool host_bound =
+        result.time > Duration() && result.time <= costs[slowest].launch_floor();
+    result.bottleneck = host_bound ? "launch" : "latency";
+  } else if (link_time >= execution.channel_time) {
+    result.bottleneck = fabric.resources()[result.load.front().resource].name;
+  } else {
+    result.bottleneck = fmt::format("gpu{} channels", execution.busiest_gpu);
+  }
+  return result;
+}
+
+void trace_calls(const std::vector<Call>& calls, Trace& trace, Warnings& warnings) {
+  const Pipeline& longest = longest_of(calls);
+  const double drawn = std::min(longest.job.rounds, 32.0 * longest.rounds_to_fill);
+  if (drawn < longest.job.rounds) {
+    warnings.add(fmt::format("the trace shows the first {:.0f} of {:.0f} rounds, which repeat",
+                             drawn, std::ceil(longest.job.rounds)));
+  }
+  execute_rounds(calls, costs_of(calls), drawn, &trace);
+}
+
+}  // namespace fabricast
