@@ -18,8 +18,9 @@ function(fabricast_layer name)
     list(FILTER sources EXCLUDE REGEX "${layer_EXCEPT}")
   endif()
   add_library(fabricast_${name} STATIC ${sources})
+  # Hidden symbols stay out of the public library, and can be inlined in position-independent code.
   set_target_properties(fabricast_${name} PROPERTIES
-    LINKER_LANGUAGE CXX POSITION_INDEPENDENT_CODE ON)
+    LINKER_LANGUAGE CXX POSITION_INDEPENDENT_CODE ON CXX_VISIBILITY_PRESET hidden)
   target_include_directories(fabricast_${name} PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}>)
   list(TRANSFORM layer_USES PREPEND fabricast_)
   target_link_libraries(fabricast_${name} PUBLIC ${layer_USES} fmt::fmt PRIVATE ${layer_PRIVATE})

@@ -22,3 +22,7 @@ add_executable(fabricast_cli main.cpp)
 set_target_properties(fabricast_cli PROPERTIES OUTPUT_NAME fabricast)
 target_link_libraries(fabricast_cli PRIVATE fabricast_tools)
 fabricast_warnings(fabricast_cli)
+
+if(PROJECT_IS_TOP_LEVEL)
+  add_subdirectory(bench EXCLUDE_FROM_ALL)
+endif()

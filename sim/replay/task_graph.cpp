@@ -6,49 +6,19 @@
 
 namespace fabricast {
 
-/// How many prerequisites each task still waits for.
-class TaskGraph::Countdown {
- public:
-  explicit Countdown(const TaskGraph& graph)
-      : waiting_(graph.tasks_.size()),
-        first_dependant_(graph.tasks_.size() + 1),
-        dependants_(graph.dependencies_.size()) {
-    for (const auto& [task, prerequisite] : graph.dependencies_) {
-      ++waiting_.at(task);
-      ++first_dependant_.at(prerequisite);
-    }
-    std::partial_sum(first_dependant_.begin(), first_dependant_.end(), first_dependant_.begin());
-    for (auto edge = graph.dependencies_.rbegin(); edge != graph.dependencies_.rend(); ++edge) {
-      dependants_[--first_dependant_[edge->prerequisite]] = edge->task;
-    }
+TaskGraph::Countdown::Countdown(const TaskGraph& graph)
+    : waiting_(graph.tasks_.size()),
+      first_dependant_(graph.tasks_.size() + 1),
+      dependants_(graph.dependencies_.size()) {
+  for (const auto& [task, prerequisite] : graph.dependencies_) {
+    ++waiting_.at(task);
+    ++first_dependant_.at(prerequisite);
   }
-
-  [[nodiscard]] bool waits(int task) const { return waiting_[task] > 0; }
-
-  template <class Start>
-  void begin(const Start& start) const {
-    for (int task = 0; task < std::ssize(waiting_); ++task) {
-      if (!waits(task)) {
-        start(task);
-      }
-    }
+  std::partial_sum(first_dependant_.begin(), first_dependant_.end(), first_dependant_.begin());
+  for (auto edge = graph.dependencies_.rbegin(); edge != graph.dependencies_.rend(); ++edge) {
+    dependants_[--first_dependant_[edge->prerequisite]] = edge->task;
   }
-
-  template <class Start>
-  void finish(int task, const Start& start) {
-    for (int edge = first_dependant_[task]; edge < first_dependant_[task + 1]; ++edge) {
-      if (--waiting_[dependants_[edge]] == 0) {
-        start(dependants_[edge]);
-      }
-    }
-  }
-
- private:
-  std::vector<int> waiting_;
-  /// Task t's dependants are those from first_dependant_[t] up to first_dependant_[t + 1].
-  std::vector<int> first_dependant_;
-  std::vector<int> dependants_;
-};
+}
 
 int TaskGraph::add_task(const Task& task) {
   tasks_.push_back(task);

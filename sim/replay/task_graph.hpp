@@ -22,6 +22,38 @@ class TaskGraph {
     Duration finish;
   };
 
+  /// How many prerequisites each task still waits for. `start` is called with each task whose
+  /// turn has come.
+  class Countdown {
+   public:
+    explicit Countdown(const TaskGraph& graph);
+    [[nodiscard]] bool waits(int task) const { return waiting_[task] > 0; }
+
+    template <class Start>
+    void begin(const Start& start) const {
+      for (int task = 0; task < std::ssize(waiting_); ++task) {
+        if (!waits(task)) {
+          start(task);
+        }
+      }
+    }
+
+    template <class Start>
+    void finish(int task, const Start& start) {
+      for (int edge = first_dependant_[task]; edge < first_dependant_[task + 1]; ++edge) {
+        if (--waiting_[dependants_[edge]] == 0) {
+          start(dependants_[edge]);
+        }
+      }
+    }
+
+   private:
+    std::vector<int> waiting_;
+    /// Task t's dependants are those from first_dependant_[t] up to first_dependant_[t + 1].
+    std::vector<int> first_dependant_;
+    std::vector<int> dependants_;
+  };
+
   void reserve(std::size_t tasks) { tasks_.reserve(tasks); }
   int add_task(const Task& task);
   /// `task` starts once `prerequisite` has finished. Both must exist by the time of a replay.
@@ -38,7 +70,6 @@ class TaskGraph {
     int task = 0;
     int prerequisite = 0;
   };
-  class Countdown;
 
   std::vector<Task> tasks_;
   std::vector<Dependency> dependencies_;
