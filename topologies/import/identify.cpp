@@ -160,7 +160,6 @@ GpuPart identify_gpu(const DetectedMachine& machine, const std::string& chosen,
   const std::string doubt = doubt_about(machine.gpus);
   if (!chosen.empty()) {
     const GpuPart& gpu = catalog_part<GpuPart>(chosen, "--gpu");
-    fabric.guesses.push_back(fmt::format("The GPU, {}, was given with --gpu.", gpu.id));
     if (doubt.empty() && id_of(first) != gpu.id) {
       fabric.warnings.add(fmt::format("the file's GPUs are {}, not {}", id_of(first), gpu.id));
     }

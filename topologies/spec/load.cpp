@@ -69,6 +69,14 @@ int read_nvlink_nodes(const Value& document, const Value& given, const FabricSpe
   return 1;
 }
 
+bool every_gpu_has_a_parent(const FabricSpec& spec) {
+  std::ptrdiff_t on_switches = 0;
+  for (const SwitchSpec& chip : spec.switches) {
+    on_switches += std::ssize(chip.gpus);
+  }
+  return !spec.cpus.empty() || on_switches == spec.gpu_count;
+}
+
 ClusterSpec read_cluster(const Value& document, const FabricSpec& spec) {
   const Value& table = table_of(document, "cluster");
   table.allow_keys({"nodes", "nvlink_nodes", "nics", "nic_bandwidth", "latency", "oversubscription",
@@ -89,6 +97,9 @@ ClusterSpec read_cluster(const Value& document, const FabricSpec& spec) {
   cluster.nics = nics != nullptr ? nics->as_count(0, most_gpus) : networked ? spec.gpu_count : 0;
   if (nics != nullptr && networked && cluster.nics == 0) {
     nics->fail("servers without adapters have no route to each other; give each at least one");
+  }
+  if (cluster.nodes > 1 && cluster.nics > 0 && !every_gpu_has_a_parent(spec)) {
+    table.fail("adapters sit beside the GPUs on a switch; list each GPU in a [[switch]]'s gpus");
   }
   if (const Value* bandwidth = table.find("nic_bandwidth")) {
     cluster.nic_bandwidth = bandwidth->as_rate();
