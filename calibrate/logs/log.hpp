@@ -34,7 +34,10 @@ struct CollectiveRun {
   std::string place;
   /// Empty if the log does not name it.
   std::optional<Operation> operation;
-  /// For an unnamed run, the operations that its columns and its file's name leave possible.
+  /// What the log calls an operation that is not modelled, such as "hypercube".
+  std::string other_operation;
+  /// For an unnamed run, the operations that its columns, its command line and its file's name
+  /// leave possible.
   std::vector<Operation> candidates;
   /// Of one communicator; zero if the log does not say.
   int ranks = 0;
@@ -47,11 +50,13 @@ struct CollectiveRun {
   CollectiveSettings settings;
   /// The NCCL_* variables that the log shows.
   std::map<std::string, std::string> environment;
-  /// Those of "P2P", "SHM", "NET" and "NVLS" that NCCL's INFO lines show in use.
+  /// Those of "P2P", "SHM" and "NET" that NCCL's INFO lines show in use.
   std::vector<std::string> transports;
   bool validation_failed = false;
   /// False for a run that stopped early.
   bool complete = true;
+  /// The times are those of launching the collective (`--cputime`), and say nothing about links.
+  bool launch_only = false;
   std::vector<CollectiveRow> rows;
 };
 
