@@ -61,7 +61,7 @@ struct CollectiveRun {
 };
 
 /// In place of a GPU at one end of a flow.
-inline constexpr int host_memory = -1;
+inline constexpr int host_end = -1;
 
 /// Bytes go from `src` to `dst`, whichever end moves them.
 struct CopyFlow {
@@ -71,7 +71,7 @@ struct CopyFlow {
   /// `size` over the time from the test's start to this flow's end. Empty for a flow that only
   /// loads the links.
   std::optional<Rate> rate;
-  /// The GPU whose NUMA node holds the host memory, if an end is `host_memory`.
+  /// The GPU whose NUMA node holds the host memory, if an end is `host_end`.
   int host_near = 0;
 };
 
@@ -96,7 +96,7 @@ struct LatencyTest {
   /// reports it. `read` is the round trip of a load by the GPU `dst` from the memory of `src`.
   enum class Method { queued_copy, read };
   Method method = Method::queued_copy;
-  /// `host_memory` is the memory nearest to `dst`.
+  /// `host_end` is the memory nearest to `dst`.
   int src = 0;
   int dst = 0;
   /// As in CopyTest.

@@ -104,7 +104,7 @@ CatalogFit fit_catalog(const CatalogFitRequest& request) {
     result.fitted.push_back(score(table, simulate(table, with_all, request.options.workers)));
     result.left_out.push_back(score(table, simulate(table, without_own, request.options.workers)));
   }
-  if (!fit.converged) {
+  if (!fit.converged && request.options.rounds > 0) {
     result.warnings.add("the fit was still improving when its rounds ran out; raise --rounds");
   }
   if (result.groups.back() == parameter_groups().back() && result.groups != parameter_groups()) {

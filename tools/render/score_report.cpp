@@ -51,8 +51,10 @@ void add_fields(const ScoredTable& table, const ScoredTable* left_out, Value& fi
     fields.find("groups")->push(std::move(entry));
   }
   for (const Finding& finding : table.findings) {
-    Value entry =
-        Value::table({{"table", table.name}, {"name", finding.name}, {"value", finding.share}});
+    Value entry = Value::table({{"table", table.name},
+                                {"name", finding.name},
+                                {"about", finding.about},
+                                {"value", finding.share}});
     if (left_out != nullptr) {
       entry.append("left_out_value", left_out_share(left_out, finding));
     }

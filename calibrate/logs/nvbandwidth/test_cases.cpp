@@ -34,8 +34,8 @@ std::vector<CopyFlow> host_flows(std::string_view name, const Cell& cell) {
   const bool all = contains(name, "all_");
   std::vector<CopyFlow> flows;
   for (int gpu = all ? 0 : cell.column; gpu < (all ? cell.columns : cell.column + 1); ++gpu) {
-    const int src = upward ? gpu : host_memory;
-    const int dst = upward ? host_memory : gpu;
+    const int src = upward ? gpu : host_end;
+    const int dst = upward ? host_end : gpu;
     flows.push_back(gpu == cell.column ? measured(src, dst, cell.figure) : interfering(src, dst));
     if (contains(name, "bidirectional")) {
       flows.push_back(interfering(dst, src));
@@ -67,7 +67,7 @@ void add_cell(std::string_view name, const Cell& cell, bool total, Log& log) {
   if (name == "device_local_copy") {
     log.memory.push_back({.gpu = cell.column, .rate = gb_per_s(2 * cell.figure)});
   } else if (name == "host_device_latency_sm") {
-    log.latencies.push_back({LatencyTest::Method::read, host_memory, cell.column, true, latency});
+    log.latencies.push_back({LatencyTest::Method::read, host_end, cell.column, true, latency});
   } else if (between_gpus && contains(name, "latency")) {
     log.latencies.push_back({LatencyTest::Method::read, cell.column, cell.row, true, latency});
   } else if (between_gpus && contains(name, "memcpy")) {

@@ -60,7 +60,7 @@ class ResultsReader {
   }
 
   [[nodiscard]] int end_at(const Value& result, std::string_view key) const {
-    return result.at(key).as_number() == host_memory ? host_memory : gpu_at(result, key);
+    return result.at(key).as_number() == host_end ? host_end : gpu_at(result, key);
   }
 
   /// A newer probe may add kinds of tests, which are passed over.
@@ -76,7 +76,7 @@ class ResultsReader {
     } else if (test == "local_copy") {
       const MemoryTest memory{gpu_at(result, "gpu"), 2 * size_of(result) / time_of(result)};
       log_.memory.push_back(memory);
-      show(series, "GB/s", host_memory, memory.gpu, in_gb_s(memory.rate));
+      show(series, "GB/s", host_end, memory.gpu, in_gb_s(memory.rate));
     } else if (test == "gemm") {
       read_gemm(result);
     } else if (test == "collective") {
@@ -96,7 +96,7 @@ class ResultsReader {
       if (flow.src == flow.dst) {
         entry.fail("a flow's src and dst must differ");
       }
-      flow.host_near = std::min(flow.src, flow.dst) == host_memory ? gpu_at(entry, "host_near") : 0;
+      flow.host_near = std::min(flow.src, flow.dst) == host_end ? gpu_at(entry, "host_near") : 0;
       total += *flow.rate;
       test.flows.push_back(flow);
     }
@@ -104,7 +104,7 @@ class ResultsReader {
       result.fail("a copy needs at least one flow");
     }
     const CopyFlow& first = test.flows.front();
-    test.pulled = first.src == host_memory;
+    test.pulled = first.src == host_end;
     const bool one_pair =
         test.flows.size() == 1 || (test.flows.size() == 2 && test.flows[1].dst == first.src &&
                                    test.flows[1].src == first.dst);
@@ -135,7 +135,7 @@ class ResultsReader {
   void read_gemm(const Value& result) {
     const auto side = [&](std::string_view key) { return result.at(key).as_count(1, 1 << 24); };
     const GemmTest test{gpu_at(result, "gpu"), side("m"), side("n"), side("k"), time_of(result)};
-    show(fmt::format("gemm_{}x{}x{}", test.m, test.n, test.k), "TFLOP/s", host_memory, test.gpu,
+    show(fmt::format("gemm_{}x{}x{}", test.m, test.n, test.k), "TFLOP/s", host_end, test.gpu,
          in_tflops(flops(2.0 * test.m * test.n * test.k) / test.time));
     log_.gemms.push_back(test);
   }
@@ -174,7 +174,7 @@ class ResultsReader {
 
   /// Puts a figure into its series' matrix. Host memory takes the only row, whichever end it is.
   void show(const std::string& name, const std::string& unit, int src, int dst, double figure) {
-    const bool with_host = std::min(src, dst) == host_memory;
+    const bool with_host = std::min(src, dst) == host_end;
     const auto [at, is_new] =
         matrix_of_name_.emplace(std::pair(name, with_host), log_.matrices.size());
     if (is_new) {

@@ -1,0 +1,220 @@
+#include "calibrate/calibration/calibrate.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <map>
+#include <set>
+
+#include <fmt/core.h>
+
+#include "base/statistics.hpp"
+#include "base/text.hpp"
+#include "calibrate/calibration/benchmarks.hpp"
+#include "calibrate/calibration/diagnosis.hpp"
+#include "calibrate/fit/fitter.hpp"
+#include "calibrate/measurements/scores.hpp"
+
+namespace fabricast {
+namespace {
+
+/// Of one kind of benchmark.
+constexpr std::size_t most_figures_fitted = 400;
+constexpr double most_independent_figures = 100;
+/// One machine strays further from the catalog than the catalog's own uncertainty says.
+constexpr double least_prior_uncertainty = 0.15;
+constexpr double least_calibrated_uncertainty = 0.03;
+/// In standard deviations of the prior.
+constexpr double surprising_move = 2.5;
+
+Parameters catalog_under(const Calibration& calibration) {
+  Parameters parameters = Parameters::catalog();
+  parameters.set(calibration.parameters);
+  return parameters;
+}
+
+/// The same files must not count twice, so calibrating with them again starts afresh.
+Calibration earlier_calibration(const FabricSpec& spec, const Evidence& evidence) {
+  const std::vector<std::string>& earlier = spec.calibration.sources;
+  const bool repeated =
+      !earlier.empty() && std::ranges::all_of(earlier, [&](const std::string& source) {
+        return std::ranges::count(evidence.sources, source) > 0;
+      });
+  return repeated ? Calibration() : spec.calibration;
+}
+
+std::optional<Prior> prior_of(const std::string& key, const Parameters& known) {
+  const ParameterDefinition& definition = definition_of(key);
+  const Estimate estimate = known.estimate(key);
+  if (definition.uncertainty == 0) {
+    return std::nullopt;
+  }
+  const double uncertainty = estimate.basis == Basis::calibrated
+                                 ? std::max(estimate.uncertainty, least_calibrated_uncertainty)
+                                 : std::max(std::hypot(definition.uncertainty, definition.spread),
+                                            least_prior_uncertainty);
+  return Prior{.value = estimate.value, .uncertainty = uncertainty};
+}
+
+std::vector<RowResult> simulate_with(const Table& table, const Parameters& parameters,
+                                     const Workers& workers) {
+  return simulate(table, [&](const Machine&) -> const Parameters& { return parameters; }, workers);
+}
+
+/// The rows that the simulator refuses, which a calibration leaves out.
+std::set<std::size_t> refused_rows(const std::vector<RowResult>& results, Warnings& warnings) {
+  std::set<std::size_t> refused;
+  for (const auto& [machine, row, outcome] : results) {
+    if (outcome.predicted.empty()) {
+      refused.insert(row.index);
+      warnings.add(fmt::format("some {} are left out: {}", machine.name, outcome.refusal));
+    }
+  }
+  return refused;
+}
+
+/// Each figure counts as one measurement, up to a limit for each kind.
+std::vector<Experiment> experiments_without(Table table, const std::set<std::size_t>& refused) {
+  std::map<std::string, double> counts;
+  for (Setup& setup : table.setups) {
+    std::erase_if(setup.rows, [&](const Row& row) { return refused.contains(row.index); });
+    counts[setup.machine.name] += static_cast<double>(setup.rows.size());
+  }
+  for (Setup& setup : table.setups) {
+    for (Row& row : setup.rows) {
+      row.figures.front().weight =
+          std::min(1.0, counts[setup.machine.name] / most_independent_figures);
+    }
+  }
+  return experiments_of(table, most_figures_fitted);
+}
+
+/// Four digits, so that the file is readable and holds exactly what was scored.
+double rounded(double value) { return to_number(fmt::format("{:.4g}", value)).value(); }
+
+/// Fits everything, then just what that fit could identify. Returns the latter's estimates.
+Estimates fit_parts(const std::vector<Experiment>& experiments, const Parameters& known,
+                    const Workers& workers, CalibrationResult& result) {
+  FitOptions options{.rounds = 12,
+                     .independent_figures = most_independent_figures,
+                     .shared_error = 0.01,
+                     .least_noise = 0.02,
+                     .first_noise = 0.16,
+                     .workers = workers};
+  const Fit wide = fit_parameters(
+      experiments, known, [&](const std::string& key) { return prior_of(key, known); }, options);
+  const std::set<std::string> identified = identifiable_keys(wide);
+  Parameters start = known;
+  for (const std::string& key : identified) {
+    start.set(key, wide.parameters.estimate(key));
+  }
+  options.first_noise = 2 * options.least_noise;
+  const auto narrow_prior = [&](const std::string& key) {
+    return identified.contains(key) ? prior_of(key, known) : std::nullopt;
+  };
+  const Fit narrow = fit_parameters(experiments, start, narrow_prior, options);
+
+  Estimates estimates;
+  for (const FittedParameter& parameter : wide.fitted) {
+    const auto refitted = std::ranges::find(narrow.fitted, parameter.key, &FittedParameter::key);
+    if (refitted != narrow.fitted.end()) {
+      estimates[parameter.key] = {rounded(refitted->value), rounded(parameter.uncertainty),
+                                  Basis::calibrated};
+    }
+    if (parameter.seen) {
+      result.parameters.push_back(
+          {.key = parameter.key, .identified = estimates.contains(parameter.key)});
+    }
+  }
+  return estimates;
+}
+
+void warn_of_surprises(const Estimates& estimates, const Parameters& known, Warnings& warnings) {
+  for (const auto& [key, estimate] : estimates) {
+    const Prior prior = prior_of(key, known).value();
+    if (std::abs(std::log(estimate.value / prior.value)) > surprising_move * prior.uncertainty) {
+      warnings.add(
+          fmt::format("{} came out at {}, far from the expected {:.3g}; the machine may "
+                      "be sick, or wired otherwise than its fabric file says",
+                      key, estimate.value, prior.value));
+    }
+  }
+}
+
+void add_errors(const std::vector<RowResult>& before, const std::vector<RowResult>& after,
+                CalibrationResult& result) {
+  struct Errors {
+    std::vector<double> before;
+    std::vector<double> after;
+  };
+  std::map<std::string, Errors> kinds;
+  Errors all;
+  for (std::size_t index = 0; index < after.size(); ++index) {
+    if (deviation_of(after[index])) {
+      for (Errors* errors : {&all, &kinds[after[index].machine.name]}) {
+        errors->before.push_back(error_of(before[index]));
+        errors->after.push_back(error_of(after[index]));
+      }
+    }
+  }
+  const auto summary = [](const std::string& kind, const Errors& errors) -> CalibrationErrors {
+    return {kind, static_cast<int>(errors.after.size()), median(errors.before),
+            median(errors.after)};
+  };
+  result.overall = summary("all", all);
+  for (const auto& [kind, errors] : kinds) {
+    result.kinds.push_back(summary(kind, errors));
+  }
+}
+
+[[noreturn]] void refuse_empty(const Evidence& evidence, const CalibrationResult& result) {
+  std::vector<std::string> lines{
+      "no figure here can be fitted; calibrate needs collective times, "
+      "copy rates or GPU rates that passed validation"};
+  for (const Fault& fault : result.faults) {
+    lines.push_back(fault.message);
+  }
+  lines.insert(lines.end(), result.warnings.messages().begin(), result.warnings.messages().end());
+  throw InputError(join(evidence.sources, ", "), join(lines, "\n  "));
+}
+
+}  // namespace
+
+CalibrationResult calibrate(const Evidence& evidence, const FabricSpec& spec,
+                            const Workers& workers) {
+  Calibration calibration = earlier_calibration(spec, evidence);
+  const Parameters known = catalog_under(calibration);
+  const Diagnosis diagnosis = diagnose(evidence, spec, known, workers);
+  CalibrationResult result{
+      .spec = diagnosis.spec, .faults = diagnosis.faults, .warnings = evidence.warnings};
+
+  const Table table = benchmarks_of(evidence, diagnosis.spec);
+  const std::vector<Experiment> experiments = experiments_without(
+      table, refused_rows(simulate_with(table, known, workers), result.warnings));
+  if (experiments.empty()) {
+    refuse_empty(evidence, result);
+  }
+  const Estimates estimates = fit_parts(experiments, known, workers, result);
+  warn_of_surprises(estimates, known, result.warnings);
+  for (const auto& [key, estimate] : estimates) {
+    calibration.parameters[key] = estimate;
+  }
+  for (const std::string& source : evidence.sources) {
+    if (std::ranges::count(calibration.sources, source) == 0) {
+      calibration.sources.push_back(source);
+    }
+  }
+  result.spec.calibration = calibration;
+
+  const Parameters before = catalog_under(spec.calibration);
+  const Parameters after = catalog_under(calibration);
+  for (CalibratedParameter& parameter : result.parameters) {
+    parameter.before = before.estimate(parameter.key).value;
+    parameter.after = after.estimate(parameter.key).value;
+    parameter.uncertainty = after.estimate(parameter.key).uncertainty;
+  }
+  add_errors(simulate_with(benchmarks_of(evidence, spec), before, workers),
+             simulate_with(table, after, workers), result);
+  return result;
+}
+
+}  // namespace fabricast

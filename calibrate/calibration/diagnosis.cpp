@@ -1,0 +1,262 @@
+#include "calibrate/calibration/diagnosis.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <utility>
+
+#include <fmt/core.h>
+
+#include "base/statistics.hpp"
+#include "calibrate/calibration/benchmarks.hpp"
+#include "calibrate/measurements/scores.hpp"
+
+namespace fabricast {
+namespace {
+
+// A figure's slowness is the logarithm of its measured over its simulated time.
+/// Healthy machines differ from the catalog by less than this, which is a factor of 1.55.
+constexpr double suspicious = 0.44;
+/// A fault concerns the figures that it slows by this much, and must bring them this near.
+constexpr double noticeable = 0.2;
+constexpr int most_inferred_faults = 8;
+
+std::string link_name(const Fabric& fabric, const Link& link) {
+  return fmt::format("{}->{}", fabric.nodes()[link.a].name, fabric.nodes()[link.b].name);
+}
+
+FabricSpec with_link(const Fabric& fabric, const Link& link, int generation, int lanes) {
+  FabricSpec spec = fabric.spec();
+  const std::string& a = fabric.nodes()[link.a].name;
+  const std::string& b = fabric.nodes()[link.b].name;
+  std::erase_if(spec.links, [&](const CrossLinkSpec& cross) {
+    return std::minmax(cross.a, cross.b) == std::minmax(a, b);
+  });
+  spec.links.push_back({a, b, {.generation = generation, .lanes = lanes, .count = link.count}});
+  return spec;
+}
+
+/// The links of the PCIe tree above GPUs and switches.
+std::vector<Link> tree_links(const Fabric& fabric) {
+  std::vector<Link> links = fabric.links();
+  std::erase_if(links, [&](const Link& link) {
+    const Node& child = fabric.nodes()[link.a];
+    return link.medium != Medium::pcie || child.parent != link.b || child.kind == NodeKind::nic;
+  });
+  return links;
+}
+
+GpuList gpus_below(const Fabric& fabric, int top) {
+  GpuList gpus;
+  for (int gpu = 0; gpu < fabric.spec().gpu_count; ++gpu) {
+    for (int node = gpu; node >= 0; node = fabric.nodes()[node].parent) {
+      if (node == top) {
+        gpus.push_back(gpu);
+      }
+    }
+  }
+  return gpus;
+}
+
+void note_trained_down(const ObservedLink& seen, Diagnosis& diagnosis) {
+  if (seen.lanes == 0 || seen.generation == 0 ||
+      (seen.lanes >= seen.capable_lanes && seen.generation >= seen.capable_generation)) {
+    return;
+  }
+  const Fabric fabric(diagnosis.spec);
+  std::string name = "above GPUs " + to_text(seen.gpus);
+  for (const Link& link : tree_links(fabric)) {
+    const bool to_gpu = fabric.nodes()[link.a].kind == NodeKind::gpu;
+    if (to_gpu == seen.to_gpu &&
+        std::ranges::is_permutation(gpus_below(fabric, link.a), seen.gpus)) {
+      name = link_name(fabric, link);
+      diagnosis.spec = with_link(fabric, link, std::min(seen.generation, link.generation),
+                                 std::min(seen.lanes, link.lanes));
+      break;
+    }
+  }
+  diagnosis.faults.push_back(
+      {FaultKind::link,
+       fmt::format("the link {} ({}) trained down to Gen{} x{}, though both ends can do Gen{} x{}. "
+                   "Reseat the card or riser, and check the BIOS",
+                   name, seen.bus_id, seen.generation, seen.lanes, seen.capable_generation,
+                   seen.capable_lanes)});
+}
+
+void note_acs(const Evidence& evidence, Diagnosis& diagnosis) {
+  const auto redirected = std::ranges::find_if(
+      evidence.links, [](const ObservedLink& link) { return link.to_gpu && link.acs == true; });
+  if (redirected != evidence.links.end() && !diagnosis.spec.switches.empty()) {
+    diagnosis.spec.pcie.acs = true;
+    diagnosis.faults.push_back(
+        {FaultKind::acs, fmt::format("ACS is on above {}, which sends peer traffic through the "
+                                     "CPU. Switch it off in the BIOS",
+                                     redirected->bus_id)});
+  }
+}
+
+void note_peer_access(const Evidence& evidence, Diagnosis& diagnosis) {
+  const Fabric fabric(diagnosis.spec);
+  const auto& access = evidence.peer_access;
+  int pairs = 0;
+  int granted = 0;
+  for (int src = 0; src < std::ssize(access); ++src) {
+    for (int dst = 0; dst < std::ssize(access[src]); ++dst) {
+      const PathClass path = src == dst ? PathClass::nvl : fabric.path_class(src, dst);
+      if (path > PathClass::nvb && path < PathClass::net) {
+        ++pairs;
+        granted += access[src][dst] ? 1 : 0;
+      }
+    }
+  }
+  if (pairs > 0 && granted == 0 && diagnosis.spec.pcie.p2p && !diagnosis.spec.cpus.empty()) {
+    diagnosis.spec.pcie.p2p = false;
+    diagnosis.faults.push_back({FaultKind::p2p,
+                                "P2P is not in use: the driver grants no peer access over PCIe. "
+                                "Check the driver, the IOMMU and any hypervisor"});
+  }
+}
+
+/// The figures that show the rate of links rather than their delay.
+Evidence bandwidth_figures(const Evidence& evidence) {
+  constexpr std::size_t sizes_kept = 2;
+  Evidence large{.sweeps = evidence.sweeps, .copies = evidence.copies};
+  for (Sweep& sweep : large.sweeps) {
+    std::erase_if(sweep.rows, [](const TimedSize& row) { return row.size < mib(8); });
+    std::ranges::stable_sort(sweep.rows, std::greater<>(), &TimedSize::size);
+    sweep.rows.resize(std::min(sweep.rows.size(), sizes_kept));
+  }
+  std::erase_if(large.sweeps, [](const Sweep& sweep) { return sweep.rows.empty(); });
+  return large;
+}
+
+std::vector<double> slowness_on(const FabricSpec& spec, const Evidence& evidence,
+                                const Parameters& parameters) {
+  const std::vector<RowResult> results =
+      simulate(benchmarks_of(evidence, spec),
+               [&](const Machine&) -> const Parameters& { return parameters; }, {.threads = 1});
+  std::vector<double> slowness(results.size());
+  std::ranges::transform(results, slowness.begin(), [](const RowResult& result) {
+    return -std::log1p(deviation_of(result).value_or(0));
+  });
+  return slowness;
+}
+
+struct Suspect {
+  FaultKind kind = FaultKind::link;
+  /// Completes "as if".
+  std::string clause;
+  FabricSpec spec;
+};
+
+std::vector<Suspect> suspects_in(const FabricSpec& spec) {
+  std::vector<Suspect> suspects;
+  const auto add = [&](FaultKind kind, const std::string& clause) -> FabricSpec& {
+    suspects.push_back({kind, clause, spec});
+    return suspects.back().spec;
+  };
+  if (spec.pcie.p2p && !spec.cpus.empty()) {
+    add(FaultKind::p2p, "P2P were not in use").pcie.p2p = false;
+  }
+  if (spec.nvlink.kind != NvlinkKind::none && !spec.cpus.empty() && spec.cluster.nodes == 1) {
+    FabricSpec& without = add(FaultKind::p2p, "neither NVLink nor P2P were in use");
+    without.nvlink = {};
+    without.pcie.p2p = false;
+  }
+  if (!spec.pcie.acs) {
+    add(FaultKind::acs, "ACS were on").pcie.acs = true;
+  }
+  const Fabric fabric(spec);
+  int generation = 0;
+  for (const Link& link : tree_links(fabric)) {
+    generation = std::max(generation, link.generation);
+    for (int lanes = link.lanes / 2; lanes >= std::max(1, link.lanes / 4); lanes /= 2) {
+      add(FaultKind::link, fmt::format("the link {} had trained down to x{}, or to a generation as "
+                                       "slow",
+                                       link_name(fabric, link), lanes)) =
+          with_link(fabric, link, link.generation, lanes);
+    }
+  }
+  if (generation > 1) {
+    add(FaultKind::link, fmt::format("every PCIe link had trained down to Gen{}", generation - 1))
+        .pcie.generation = generation - 1;
+  }
+  return suspects;
+}
+
+/// How much slowness a fault explains; zero unless it explains most of the figures it concerns.
+double explained(const std::vector<double>& before, const std::vector<double>& after) {
+  std::vector<double> concerned;
+  std::vector<double> remaining;
+  std::vector<double> others;
+  for (std::size_t index = 0; index < before.size(); ++index) {
+    if (before[index] - after[index] > noticeable) {
+      concerned.push_back(before[index]);
+      remaining.push_back(after[index]);
+    } else {
+      others.push_back(after[index]);
+    }
+  }
+  // What the other figures share is the parts' doing, and the fit's to explain.
+  const double usual = std::clamp(median(others), -noticeable, noticeable);
+  if (median(concerned) - usual < suspicious || std::abs(median(remaining) - usual) > noticeable) {
+    return 0;
+  }
+  double gain = 0;
+  for (std::size_t index = 0; index < concerned.size(); ++index) {
+    gain += std::abs(concerned[index] - usual) - std::abs(remaining[index] - usual);
+  }
+  return gain;
+}
+
+/// False if no further fault is needed or found.
+bool infer_a_fault(const Evidence& evidence, const Parameters& parameters, const Workers& workers,
+                   Diagnosis& diagnosis) {
+  constexpr double as_good = 0.9;
+  const std::vector<double> before = slowness_on(diagnosis.spec, evidence, parameters);
+  if (before.empty() || std::ranges::max(before) < suspicious - noticeable) {
+    return false;
+  }
+  const std::vector<Suspect> suspects = suspects_in(diagnosis.spec);
+  std::vector<double> gains(suspects.size());
+  const auto examine = [&](std::size_t index) {
+    gains[index] = explained(before, slowness_on(suspects[index].spec, evidence, parameters));
+  };
+  parallel_for(suspects.size(), examine, workers);
+  const auto best = std::ranges::max_element(gains);
+  if (best == gains.end() || *best <= 0) {
+    return false;
+  }
+  const Suspect& suspect = suspects[best - gains.begin()];
+  const auto rivals =
+      std::ranges::count_if(gains, [&](double gain) { return gain > as_good * *best; }) - 1;
+  diagnosis.spec = suspect.spec;
+  diagnosis.faults.push_back(
+      {suspect.kind,
+       fmt::format("the machine is as slow as if {}{}", suspect.clause,
+                   rivals > 0 ? fmt::format("; {} other faults would look the same, and "
+                                            "fabricast-probe can tell them apart",
+                                            rivals)
+                              : "")});
+  return true;
+}
+
+}  // namespace
+
+Diagnosis diagnose(const Evidence& evidence, const FabricSpec& spec, const Parameters& parameters,
+                   const Workers& workers) {
+  Diagnosis diagnosis{spec, evidence.faults};
+  for (const ObservedLink& link : evidence.links) {
+    note_trained_down(link, diagnosis);
+  }
+  note_acs(evidence, diagnosis);
+  note_peer_access(evidence, diagnosis);
+  const Evidence large = bandwidth_figures(evidence);
+  for (int found = 0; found < most_inferred_faults; ++found) {
+    if (!infer_a_fault(large, parameters, workers, diagnosis)) {
+      break;
+    }
+  }
+  return diagnosis;
+}
+
+}  // namespace fabricast

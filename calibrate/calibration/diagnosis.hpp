@@ -1,0 +1,20 @@
+#pragma once
+
+#include <vector>
+
+#include "calibrate/calibration/evidence.hpp"
+
+namespace fabricast {
+
+struct Diagnosis {
+  /// With the faults written into its wiring, so that no part's parameter has to explain them.
+  FabricSpec spec;
+  std::vector<Fault> faults;
+};
+
+/// Finds links that trained down, ACS, and P2P out of use: from what the probe saw, and from
+/// figures that are far too slow until the simulator is given such a fault.
+Diagnosis diagnose(const Evidence& evidence, const FabricSpec& spec, const Parameters& parameters,
+                   const Workers& workers);
+
+}  // namespace fabricast
