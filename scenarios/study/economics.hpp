@@ -1,0 +1,49 @@
+#pragma once
+
+#include <string>
+
+#include "topologies/spec/fabric_spec.hpp"
+
+namespace fabricast {
+
+/// A file's [economics] table.
+struct Economics {
+  std::string currency = "USD";
+  double lifetime_years = 4;
+  /// The share of its lifetime that a system spends serving at the simulated rate.
+  double utilisation = 0.6;
+  double electricity_per_kwh = 0.15;
+  /// Power usage effectiveness: what the building draws for each watt of the system.
+  double pue = 1.3;
+};
+
+/// From the [economics] of `document`, if it has one.
+Economics read_economics(const Value& document);
+/// An amount above zero, or with `may_be_free` of zero too.
+double read_price(const Value& value, bool may_be_free = false);
+
+/// What it takes to own one system.
+struct Ownership {
+  double price = 0;
+  /// While serving.
+  Power power;
+};
+
+/// The file's [cost] power, or else the rated power of the parts and an allowance for the rest.
+Power system_power(const FabricSpec& spec);
+inline constexpr Power rest_of_server = watts(500);
+
+/// Per million output tokens.
+struct TokenCost {
+  double purchase = 0;
+  double electricity = 0;
+  [[nodiscard]] double total() const { return purchase + electricity; }
+};
+TokenCost token_cost(const Economics& economics, const Ownership& system, double output_tok_s);
+
+/// The price at which a system's tokens cost `cost_per_million`. Negative if its electricity alone
+/// costs more.
+double price_for_cost(const Economics& economics, Power power, double output_tok_s,
+                      double cost_per_million);
+
+}  // namespace fabricast

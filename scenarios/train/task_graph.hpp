@@ -1,0 +1,44 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "collectives/collective_curve.hpp"
+
+namespace fabricast {
+
+/// Kernels and collectives that wait for one another. A collective alone takes the time of its
+/// curve; those that overlap share the fabric's resources and slow each other.
+class TaskGraph {
+ public:
+  using TaskId = std::size_t;
+  /// Tasks that must finish first. Empty entries are ignored.
+  using After = std::vector<std::optional<TaskId>>;
+
+  TaskId add_compute(Duration length, const After& after);
+  /// `curve` must outlive the graph.
+  TaskId add_collective(const CollectiveCurve& curve, Bytes size, const After& after);
+
+  /// Until the last task is done.
+  [[nodiscard]] Duration replay(const Fabric& fabric) const;
+  [[nodiscard]] Duration compute_time() const;
+  /// What limits the collectives that take the most time; empty without any.
+  [[nodiscard]] std::string bottleneck() const;
+  [[nodiscard]] Warnings warnings() const;
+
+ private:
+  struct Task {
+    Duration alone;
+    /// Null for compute.
+    const CollectiveResult* collective = nullptr;
+    Bytes size;
+    int waits_for = 0;
+    std::vector<TaskId> followers;
+  };
+  TaskId add(Task task, const After& after);
+
+  std::vector<Task> tasks_;
+};
+
+}  // namespace fabricast

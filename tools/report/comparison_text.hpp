@@ -1,0 +1,24 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "scenarios/compare/comparison.hpp"
+#include "tools/report/wording.hpp"
+
+namespace fabricast {
+
+/// What a comparison found, in a few plain sentences.
+std::vector<std::string> answer_of(const Scenario& scenario, const Comparison& comparison);
+
+/// "holds", "fails" or "cannot be told".
+std::string verdict_text(std::optional<bool> holds);
+/// "at least +38%".
+std::string claimed_text(const Check& check);
+std::string simulated_text(const CheckVerdict& verdict);
+Rows what_if_rows(const Comparison& comparison);
+
+/// The whole comparison for a terminal, the answer first.
+std::string comparison_text(const Scenario& scenario, const Comparison& comparison);
+
+}  // namespace fabricast

@@ -1,0 +1,146 @@
+#include "tools/report/page.hpp"
+
+#include <algorithm>
+
+#include <fmt/core.h>
+
+#include "base/embedded.hpp"
+#include "scenarios/study/time_shares.hpp"
+#include "tools/render/fabric_drawing.hpp"
+#include "tools/render/markup.hpp"
+
+namespace fabricast {
+namespace {
+
+std::string element(std::string_view tag, std::string_view text) {
+  return text.empty() ? "" : fmt::format("<{0}>{1}</{0}>\n", tag, escaped(text));
+}
+
+std::string_view cell_class(std::string_view text) {
+  if (text == "holds" || text == "fails") {
+    return text;
+  }
+  if (text == "cannot be told") {
+    return "untold";
+  }
+  const bool is_figure = text.find_first_of("0123456789+-") == 0 &&
+                         text.find_first_not_of("0123456789+-.,%() to") == std::string_view::npos;
+  return is_figure ? "figure" : "";
+}
+
+}  // namespace
+
+Page::Page(Heading heading, const std::vector<std::string>& answer) : heading_(std::move(heading)) {
+  body_ = element("h1", heading_.name);
+  if (!answer.empty()) {
+    body_ += "<div class=\"answer\">\n";
+    for (const std::string& sentence : answer) {
+      paragraph(sentence);
+    }
+    body_ += "</div>\n";
+  }
+  paragraph(heading_.about);
+  body_ +=
+      "<p class=\"aside\">These figures are simulated, not measured. An 80% interval is the range "
+      "in which the real figure should fall four times out of five. A token is about three "
+      "quarters of a word, and concurrency is the number of users served at once.</p>\n";
+}
+
+void Page::section(std::string_view title, std::string_view introduction) {
+  body_ += fmt::format("<header>{}{}</header>\n", element("h2", title), element("p", introduction));
+}
+
+void Page::paragraph(std::string_view text) { body_ += element("p", text); }
+
+void Page::list(const std::vector<std::string>& items) {
+  body_ += "<ul>\n";
+  for (const std::string& item : items) {
+    body_ += element("li", item);
+  }
+  body_ += "</ul>\n";
+}
+
+void Page::table(const Rows& rows) {
+  body_ += "<div class=\"wide\"><table>\n<thead><tr>";
+  for (const std::string& title : rows.header) {
+    body_ += fmt::format("<th>{}</th>", escaped(title));
+  }
+  body_ += "</tr></thead>\n";
+  for (std::vector<std::string> row : rows.body) {
+    if (row.size() == 1) {
+      body_ += fmt::format("<tr class=\"note\"><td colspan=\"{}\">{}</td></tr>\n",
+                           rows.header.size(), escaped(row.front()));
+      continue;
+    }
+    row.resize(rows.header.size());
+    body_ += "<tr>";
+    for (const std::string& cell : row) {
+      body_ += fmt::format(R"(<td class="{}">{}</td>)", cell_class(cell), escaped(cell));
+    }
+    body_ += "</tr>\n";
+  }
+  body_ += "</table></div>\n";
+}
+
+void Page::figure(std::string_view svg, std::string_view caption) {
+  body_ += fmt::format("<figure>\n{}{}</figure>\n", svg, element("figcaption", caption));
+}
+
+void Page::fabric(const FabricSpec& spec, const std::string& bottleneck) {
+  body_ += fmt::format(
+      "<figure class=\"fabric\">\n{}<figcaption><b>{}</b>: {}.{}</figcaption></figure>\n",
+      fabric_svg(Fabric(spec), bottleneck), escaped(spec.id), escaped(parts_text(spec)),
+      bottleneck.empty() ? "" : fmt::format(" Limited by <b>{}</b>.", escaped(bottleneck)));
+}
+
+void Page::assumptions(const std::vector<std::string>& more) {
+  section("Assumptions");
+  list(concatenated({heading_.assumptions, more}));
+}
+
+std::string Page::finish(const Warnings& warnings) {
+  if (!warnings.messages().empty()) {
+    body_ += element("h3", "The simulator's warnings");
+    list(warnings.messages());
+  }
+  body_ += element("h3", "Method");
+  paragraph(
+      "fabricast replays each message between GPUs over the links of the fabric, and runs the "
+      "serving engine's scheduler request by request, without prefix caching. Its parameters "
+      "belong "
+      "to parts and software, and are fitted to public measurements of other machines. Intervals "
+      "come from its errors on those machines and from how well each part is known; errors that "
+      "two systems share cancel when they are compared. Before a large order, measure a loaned "
+      "system and calibrate on it.");
+  // The policy keeps the page from loading or running anything, whatever text it holds.
+  return fmt::format(
+      R"(<!DOCTYPE html>
+<html lang="en">
+<head>
+<meta charset="utf-8">
+<meta name="viewport" content="width=device-width, initial-scale=1">
+<meta http-equiv="Content-Security-Policy" content="default-src 'none'; style-src 'unsafe-inline'">
+{}<style>
+{}</style>
+</head>
+<body>
+{}</body>
+</html>
+)",
+      element("title", heading_.name), embedded_text("tools/report/report.css"), body_);
+}
+
+StackedBar time_bar(const TimeShares& shares, double length, StackedBar labels) {
+  for (const TimeSharePart& part : time_share_parts) {
+    labels.lengths.push_back(shares.*part.share * length);
+  }
+  return labels;
+}
+
+std::string draw_time_bars(const std::vector<StackedBar>& bars) {
+  std::vector<std::string> names(time_share_parts.size());
+  std::ranges::transform(time_share_parts, names.begin(), &TimeSharePart::name);
+  return draw_stacked_bars(names, bars);
+}
+
+}  // namespace fabricast

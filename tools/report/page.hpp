@@ -1,0 +1,44 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "scenarios/serving/predict.hpp"
+#include "scenarios/study/study_file.hpp"
+#include "tools/render/chart.hpp"
+#include "tools/report/wording.hpp"
+
+namespace fabricast {
+
+/// One self-contained HTML page, written from top to bottom. All text is escaped.
+class Page {
+ public:
+  /// Starts with the heading's name, the `answer` in a box, and what the heading says it is about.
+  Page(Heading heading, const std::vector<std::string>& answer);
+
+  void section(std::string_view title, std::string_view introduction = {});
+  void paragraph(std::string_view text);
+  void list(const std::vector<std::string>& items);
+  /// A row of one cell is a note that spans the table, and belongs to the row above.
+  void table(const Rows& rows);
+  /// `svg` comes from the drawing code, which escapes its text.
+  void figure(std::string_view svg, std::string_view caption = {});
+  /// A fabric with its parts, and the `bottleneck` marked.
+  void fabric(const FabricSpec& spec, const std::string& bottleneck);
+  /// Starts the last section with the heading's assumptions and the caller's.
+  void assumptions(const std::vector<std::string>& more);
+
+  /// Closes with the warnings and with how the figures were made.
+  [[nodiscard]] std::string finish(const Warnings& warnings);
+
+ private:
+  Heading heading_;
+  std::string body_;
+};
+
+/// One bar of a chart of where the time goes, `length` long in all.
+StackedBar time_bar(const TimeShares& shares, double length, StackedBar labels);
+std::string draw_time_bars(const std::vector<StackedBar>& bars);
+
+}  // namespace fabricast

@@ -1,0 +1,218 @@
+#include <algorithm>
+#include <span>
+
+#include <fmt/core.h>
+
+#include "tools/render/text_table.hpp"
+#include "tools/report/page.hpp"
+#include "tools/report/plan_text.hpp"
+#include "tools/report/reports.hpp"
+
+namespace fabricast {
+namespace {
+
+/// More would drown a picture. The last table lists them all.
+constexpr std::size_t most_drawn = 6;
+
+std::string limit_text(std::string_view what, std::optional<Duration> limit) {
+  return limit ? fmt::format(" On average they wait at most {1:g} ms {0}.", what, in_ms(*limit))
+               : "";
+}
+
+class PlanReport {
+ public:
+  PlanReport(const Plan& plan, const Ranking& ranking)
+      : plan_(plan),
+        ranking_(ranking),
+        leaders_(std::span(ranking.options).first(std::min(most_drawn, ranking.options.size()))),
+        page_(plan.heading, answer_of(plan, ranking)) {}
+
+  std::string write() {
+    if (!leaders_.empty()) {
+      add_costs();
+      add_flips();
+      add_fabrics();
+      add_throughput();
+      add_gains();
+      add_time();
+    }
+    add_rejections();
+    add_assumptions();
+    return page_.finish(ranking_.warnings);
+  }
+
+ private:
+  [[nodiscard]] const FabricSpec& spec_of(const Option& option) const {
+    return plan_.candidates[option.offer.candidate].fabric;
+  }
+
+  void add_costs() {
+    page_.section(
+        "What a million tokens cost",
+        fmt::format("In {}, for the {} with the lowest cost. The break-even price is the "
+                    "price at which a system ties with the winner, or the winner with the "
+                    "next.",
+                    plan_.economics.currency, counted(leaders_.size(), "system")));
+    std::vector<StackedBar> bars;
+    Rows rows{{"system", "price", "tokens/s", "servers", "tokens per joule", "break-even price",
+               "chance to beat the winner"}};
+    for (const Option& option : leaders_) {
+      bars.push_back({.label = option.name,
+                      .lengths = {option.cost_parts.purchase, option.cost_parts.electricity},
+                      .note = with_interval(option.cost)});
+      rows.body.push_back(
+          {option.name, figure_text(option.ownership.price), figure_text(option.output_tok_s.value),
+           fmt::format("{:.0f}", option.servers), figure_text(option.tokens_per_joule),
+           option.break_even_price ? with_interval(*option.break_even_price, price_text) : "none",
+           option.chance_cheaper ? chance_text(*option.chance_cheaper) : ""});
+    }
+    page_.figure(draw_stacked_bars({"purchase", "electricity"}, bars));
+    page_.table(rows);
+  }
+
+  void add_flips() {
+    if (!ranking_.contest || ranking_.contest->flips.empty()) {
+      return;
+    }
+    page_.section("What would change the choice",
+                  "Each input is moved alone. One that is not listed changes nothing even if it "
+                  "moves tenfold (or, for the latency allowed, rises by a quarter).");
+    Rows rows{{"if", "the winner is"}};
+    for (const Flip& flip : ranking_.contest->flips) {
+      rows.body.push_back({change_text(flip), flip.winner});
+    }
+    page_.table(rows);
+  }
+
+  void add_fabrics() {
+    page_.section("The leading systems",
+                  "The link or part that holds each back the most is marked.");
+    page_.fabric(spec_of(leaders_.front()), leaders_.front().offer.bottleneck);
+    if (ranking_.contest) {
+      const Option& runner_up = ranking_.options[ranking_.contest->runner_up];
+      page_.fabric(spec_of(runner_up), runner_up.offer.bottleneck);
+    }
+  }
+
+  void add_throughput() {
+    page_.section("Tokens per second, and how long users wait",
+                  "Both charts stop at the latency limits. The first follows each system's chosen "
+                  "layout, with the 80% interval of its chosen point as a band. The second shows "
+                  "the most that any layout serves at each wait between tokens.");
+    const Axis tok_s{.label = "output tokens/s", .from = 0};
+    Chart by_clients{"As users are added", {.label = "concurrency", .logarithmic = true}, tok_s};
+    Chart by_latency{"The frontier", {.label = "ms between tokens (TPOT)", .from = 0}, tok_s};
+    for (const Option& option : leaders_) {
+      Series& curve = by_clients.series.emplace_back(Series{option.name});
+      for (const OperatingPoint& point : option.offer.curves.front()) {
+        if (point.meets_limits()) {
+          const Interval band = interval_around(point.output_tok_s, option.offer.terms);
+          curve.points.push_back({1.0 * point.clients, point.output_tok_s, band.low, band.high});
+        }
+      }
+      Series& frontier = by_latency.series.emplace_back(Series{option.name});
+      for (const OperatingPoint& point : frontier_of(option.offer)) {
+        frontier.points.push_back({in_ms(point.tpot), point.output_tok_s});
+      }
+    }
+    page_.figure(draw_charts({by_clients, by_latency},
+                             {"Output tokens/s against concurrency and latency", 2, 450, 320}));
+  }
+
+  void add_gains() {
+    if (leaders_.size() < 2) {
+      return;
+    }
+    const Option& winner = leaders_.front();
+    page_.section("Speed on each workload",
+                  fmt::format("Output tokens/s of one server, compared with {}. A workload such as "
+                              "1000/300 means 1000 tokens read and 300 written in each request.",
+                              winner.name));
+    std::vector<std::string> columns(plan_.mix.size());
+    std::ranges::transform(plan_.mix, columns.begin(),
+                           [](const MixEntry& entry) { return lengths_text(entry.lengths); });
+    std::vector<HeatRow> rows;
+    for (const Option& option : leaders_.subspan(1)) {
+      rows.push_back({option.name});
+      for (std::size_t index = 0; index < columns.size(); ++index) {
+        const double gain =
+            option.offer.point.workload_tok_s[index] / winner.offer.point.workload_tok_s[index] - 1;
+        rows.back().cells.push_back({gain, gain_text(gain)});
+      }
+    }
+    page_.figure(draw_heat_map("workload", columns, rows));
+  }
+
+  void add_time() {
+    page_.section("Where the time goes",
+                  "The time that one server takes for the same work; shorter is better. A fabric "
+                  "can shorten only the two collective parts, in which GPUs wait for each other.");
+    std::vector<StackedBar> bars;
+    for (const Option& option : leaders_) {
+      bars.push_back(time_bar(
+          option.offer.shares, 1 / option.output_tok_s.value,
+          {.label = option.name, .note = percent(option.offer.communication_share) + " waiting"}));
+    }
+    page_.figure(draw_time_bars(bars));
+  }
+
+  void add_rejections() {
+    if (ranking_.rejected.empty()) {
+      return;
+    }
+    page_.section("Rejected");
+    Rows rows{{"system", "reason"}};
+    for (const auto& [fabric, reason] : ranking_.rejected) {
+      rows.body.push_back({fabric, reason});
+    }
+    page_.table(rows);
+  }
+
+  void add_assumptions() {
+    std::vector<std::string> items{
+        fmt::format("{}: {}.", plan_.model.name, deployment_text(plan_.model.deployment))};
+    for (const MixEntry& entry : plan_.mix) {
+      items.push_back(fmt::format("{} of requests read {} tokens and write {}.{}{}",
+                                  percent(entry.share), entry.lengths.input_tokens,
+                                  entry.lengths.output_tokens,
+                                  limit_text("for the first token (TTFT)", entry.limits.ttft),
+                                  limit_text("between tokens (TPOT)", entry.limits.tpot)));
+    }
+    items.push_back(economics_text(plan_.economics) +
+                    " Idle power, rack space, staff and financing are left out.");
+    items.push_back(fmt::format(
+        "Where no power is given, a server draws the rated power of its GPUs, CPUs and switches, "
+        "and {:g} W more.",
+        in_watts(rest_of_server)));
+    items.push_back(fmt::format("The search covered {} of fabric and layout.",
+                                counted(ranking_.combinations, "combination")));
+    page_.assumptions(items);
+    Rows rows{{"system", "price", "watts", "layout", "clients", "TTFT ms", "TPOT ms", "cost"}};
+    for (const Option& option : ranking_.options) {
+      const OperatingPoint& point = option.offer.point;
+      rows.body.push_back({option.name, figure_text(option.ownership.price),
+                           figure_text(in_watts(option.ownership.power)),
+                           layout_text(point.layout, point.attention_dp),
+                           std::to_string(point.clients), figure_text(in_ms(point.ttft)),
+                           figure_text(in_ms(point.tpot)), figure_text(option.cost.value)});
+      if (&option < leaders_.data() + leaders_.size()) {
+        rows.body.push_back(
+            {fmt::format("{}; {}.", parts_text(spec_of(option)), settings_text(spec_of(option)))});
+      }
+    }
+    page_.table(rows);
+  }
+
+  const Plan& plan_;
+  const Ranking& ranking_;
+  std::span<const Option> leaders_;
+  Page page_;
+};
+
+}  // namespace
+
+std::string plan_report(const Plan& plan, const Ranking& ranking) {
+  return PlanReport(plan, ranking).write();
+}
+
+}  // namespace fabricast

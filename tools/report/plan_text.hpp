@@ -1,0 +1,23 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "scenarios/plan/ranking.hpp"
+#include "tools/report/wording.hpp"
+
+namespace fabricast {
+
+/// What to buy and how sure that is, in a few plain sentences.
+std::vector<std::string> answer_of(const Plan& plan, const Ranking& ranking);
+/// "the price of hgx-h100 is 12% lower".
+std::string change_text(const Flip& flip);
+/// To three significant digits, which is all that an estimate deserves: "128,000".
+std::string price_text(double price);
+/// Never quite "0%" or "100%".
+std::string chance_text(double chance);
+
+/// The ranking for a terminal, the answer first.
+std::string plan_text(const Plan& plan, const Ranking& ranking);
+
+}  // namespace fabricast

@@ -1,0 +1,14 @@
+#pragma once
+
+#include <string>
+
+#include "scenarios/compare/comparison.hpp"
+#include "scenarios/plan/ranking.hpp"
+
+// Self-contained HTML pages for someone who signs the order.
+namespace fabricast {
+
+std::string comparison_report(const Scenario& scenario, const Comparison& comparison);
+std::string plan_report(const Plan& plan, const Ranking& ranking);
+
+}  // namespace fabricast

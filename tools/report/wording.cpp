@@ -1,0 +1,126 @@
+#include "tools/report/wording.hpp"
+
+#include <cmath>
+#include <map>
+
+#include <fmt/core.h>
+
+#include "base/text.hpp"
+#include "tools/render/text_table.hpp"
+
+namespace fabricast {
+namespace {
+
+void add_serving_keys(const Value& serving, std::vector<std::string>& settings) {
+  for (const auto& [key, value] : serving.entries()) {
+    settings.push_back(fmt::format("{} = {}", key, value.as_text()));
+  }
+}
+
+}  // namespace
+
+std::string terminal_table(const Rows& rows) {
+  TextTable table(rows.header);
+  for (const std::vector<std::string>& row : rows.body) {
+    table.add_row(row);
+  }
+  return table.render();
+}
+
+std::string figure_text(double value) {
+  const double size = std::abs(value);
+  if (size < 999.5) {
+    const int decimals = size < 1e-9 ? 0 : 2 - static_cast<int>(std::floor(std::log10(size)));
+    return fmt::format("{:.{}f}", size < 1e-9 ? 0 : value, decimals);
+  }
+  std::string digits = fmt::format("{:.0f}", size);
+  for (std::size_t end = digits.size(); end > 3; end -= 3) {
+    digits.insert(end - 3, ",");
+  }
+  return value < 0 ? "-" + digits : digits;
+}
+
+std::string gain_text(double gain) {
+  return std::abs(gain) < 0.005 ? "0%" : fmt::format("{:+.0f}%", gain * 100);
+}
+
+std::string with_interval(const Figure& figure, std::string (*spell)(double)) {
+  const std::string low = spell(figure.interval.low);
+  const std::string high = spell(figure.interval.high);
+  return low == high ? spell(figure.value)
+                     : fmt::format("{} ({} to {})", spell(figure.value), low, high);
+}
+
+std::string counted(std::size_t count, std::string_view noun) {
+  return fmt::format("{} {}{}", count, noun, count == 1 ? "" : "s");
+}
+
+std::string parts_text(const FabricSpec& spec) {
+  std::map<std::string, int> cpus;
+  std::map<std::string, int> switches;
+  for (const CpuSpec& cpu : spec.cpus) {
+    ++cpus[cpu.part.name];
+  }
+  for (const SwitchSpec& chip : spec.switches) {
+    ++switches[chip.part ? chip.part->name : "ideal switch"];
+  }
+  std::vector<std::string> parts{fmt::format("{} × {}", spec.gpu_count, spec.gpu.name)};
+  for (const auto* kind : {&cpus, &switches}) {
+    for (const auto& [name, count] : *kind) {
+      parts.push_back(fmt::format("{} × {}", count, name));
+    }
+  }
+  if (spec.nvlink.kind != NvlinkKind::none) {
+    parts.push_back(fmt::format("NVLink ({})", nvlink_kind_names(spec.nvlink.kind)));
+  }
+  const int nodes = spec.cluster.nodes;
+  return (nodes > 1 ? fmt::format("{} servers of ", nodes) : "") + join(parts, ", ");
+}
+
+std::string settings_text(const FabricSpec& spec) {
+  const CollectiveSettings& collectives = spec.collectives;
+  std::vector<std::string> settings{spec.pcie.p2p ? "PCIe peer access on" : "PCIe peer access off",
+                                    spec.pcie.acs ? "ACS on" : "ACS off"};
+  const auto note = [&](std::string_view key, bool changed, const auto& value) {
+    if (changed) {
+      settings.push_back(fmt::format("{} = {}", key, value));
+    }
+  };
+  note("generation", spec.pcie.generation.has_value(), spec.pcie.generation.value_or(0));
+  note("library", collectives.library.has_value(),
+       library_names(collectives.library.value_or(Library::nccl)));
+  note("version", collectives.version.has_value(),
+       to_text(collectives.version.value_or(Version())));
+  note("launch", collectives.launch.has_value(),
+       launch_names(collectives.launch.value_or(Launch::process)));
+  note("algorithm", collectives.algorithm != Algorithm::automatic,
+       algorithm_names(collectives.algorithm));
+  note("protocol", collectives.protocol != Protocol::automatic,
+       protocol_names(collectives.protocol));
+  note("channels", collectives.channels.has_value(), collectives.channels.value_or(0));
+  note("p2p_level", collectives.p2p_level != P2pLevel::standard,
+       p2p_level_names(collectives.p2p_level));
+  add_serving_keys(spec.serving, settings);
+  settings.emplace_back(spec.calibration.parameters.empty() ? "not calibrated" : "calibrated");
+  return join(settings, ", ");
+}
+
+std::string deployment_text(const Deployment& deployment) {
+  const ServingEngine& engine = deployment.engine;
+  std::vector<std::string> settings{
+      data_type_names(deployment.weights.value_or(deployment.model.weights)) + " weights",
+      data_type_names(deployment.kv) + " KV cache",
+      engine_names(engine.kind) + (engine.version ? " " + to_text(*engine.version) : "")};
+  add_serving_keys(deployment.serving, settings);
+  return join(settings, ", ");
+}
+
+std::string economics_text(const Economics& economics) {
+  return fmt::format(
+      "A system lasts {:g} years and serves {:g}% of that time. Electricity costs {:g} {} per kWh, "
+      "and the building draws {:g} W for each watt of the system.",
+      economics.lifetime_years, economics.utilisation * 100, economics.electricity_per_kwh,
+      economics.currency, economics.pue);
+}
+
+}  // namespace fabricast

@@ -1,0 +1,38 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "scenarios/study/economics.hpp"
+#include "scenarios/study/layout_search.hpp"
+#include "scenarios/study/sample.hpp"
+
+// How comparisons and plans put figures into words, for the terminal and the reports alike.
+namespace fabricast {
+
+/// A table for either medium.
+struct Rows {
+  std::vector<std::string> header;
+  std::vector<std::vector<std::string>> body;
+};
+std::string terminal_table(const Rows& rows);
+
+/// Three significant digits, or all of the whole part: 0.412, 38.5, 12,400.
+std::string figure_text(double value);
+/// 0.31 as "+31%".
+std::string gain_text(double gain);
+/// "VALUE (LOW to HIGH)".
+std::string with_interval(const Figure& figure, std::string (*spell)(double) = figure_text);
+/// "1 server", "3 servers".
+std::string counted(std::size_t count, std::string_view noun);
+
+/// "8 x RTX Pro 6000 Server; 2 x EPYC Turin; 2 x PEX89144".
+std::string parts_text(const FabricSpec& spec);
+/// The PCIe, collective and serving settings, and whether the parts are calibrated.
+std::string settings_text(const FabricSpec& spec);
+/// "fp8 weights, bf16 KV cache, vllm".
+std::string deployment_text(const Deployment& deployment);
+std::string economics_text(const Economics& economics);
+
+}  // namespace fabricast
