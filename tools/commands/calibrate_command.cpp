@@ -124,8 +124,9 @@ Command calibrate_command() {
   return {
       .name = "calibrate",
       .summary = "Fit a fabric's parts to benchmark logs or probe output",
-      .examples = {"fabricast calibrate examples/all_reduce.log --fabric dual-switch-144 -o "
-                   "calibrated.toml"},
+      .examples =
+          {"fabricast calibrate examples/calibration/all_reduce.log --fabric dual-switch-144 -o "
+           "calibrated.toml"},
       .flags = with_fabric_overrides(
           {{.name = "FILE",
             .value = "FILE",
