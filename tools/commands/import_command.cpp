@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include "base/files.hpp"
+#include "calibrate/logs/probe_machine.hpp"
 #include "tools/cli/command.hpp"
 #include "tools/render/fabric_labels.hpp"
 #include "tools/render/text_table.hpp"
@@ -15,6 +16,9 @@ namespace {
 
 DetectedMachine read_machine(const std::string& file) {
   const std::string text = read_text_file(file, mib(64));
+  if (auto probed = machine_of_probe(text, file)) {
+    return *probed;
+  }
   if (const auto kind = detect_dump(text)) {
     return kind == DumpKind::nccl_topology ? read_nccl_topology(text, file)
                                            : read_smi_topology(text, file);
