@@ -21,3 +21,11 @@ foreach(layer base sim topologies collectives scenarios calibrate tools)
   endif()
 endforeach()
 target_link_libraries(calibrate_tests PRIVATE fabricast_probe_core)
+
+set(packaging ${CMAKE_CURRENT_SOURCE_DIR}/packaging)
+add_test(NAME documented_commands COMMAND ${packaging}/documented_commands_test.sh
+  $<TARGET_FILE:fabricast_cli> ${PROJECT_SOURCE_DIR})
+add_test(NAME install COMMAND ${packaging}/install_test.sh
+  ${CMAKE_COMMAND} ${PROJECT_SOURCE_DIR} ${PROJECT_BINARY_DIR}
+  -G ${CMAKE_GENERATOR} -DCMAKE_CXX_COMPILER=${CMAKE_CXX_COMPILER})
+set_tests_properties(documented_commands install PROPERTIES LABELS packaging)

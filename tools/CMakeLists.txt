@@ -25,4 +25,5 @@ fabricast_warnings(fabricast_cli)
 
 if(PROJECT_IS_TOP_LEVEL)
   add_subdirectory(bench EXCLUDE_FROM_ALL)
+  add_subdirectory(fuzz EXCLUDE_FROM_ALL)
 endif()

@@ -27,7 +27,7 @@ class ScheduleReader {
     warn_of_unknown_columns();
     // No row is shorter than "0,1,0", so a file of blank lines reserves little.
     const auto lines = std::min<std::size_t>(line_count(), text_.size() / 6);
-    schedule_.graph.reserve(lines);
+    schedule_.graph.reserve(lines, after_ == CsvReader::absent ? 0 : 2 * lines);
     schedule_.ids.reserve(lines);
     for (int row = 0; rows_.next_row(); ++row) {
       read_row(row);
@@ -88,8 +88,8 @@ class ScheduleReader {
     schedule_.graph.add_task({path(), size(), release});
     for (std::string_view rest = rows_.text(after_); !rest.empty();) {
       const std::string_view name = rest.substr(0, rest.find(' '));
-      if (const auto prerequisite = schedule_.ids.find(name)) {
-        schedule_.graph.add_dependency(row, *prerequisite);
+      if (const int prerequisite = schedule_.ids.find(name); prerequisite != IdTable::none) {
+        schedule_.graph.add_dependency(row, prerequisite);
       } else {
         forward_references_.emplace_back(row, name);
       }
@@ -100,7 +100,7 @@ class ScheduleReader {
   [[noreturn]] void refuse_duplicate(std::string_view id) const {
     throw InputError(rows_.place(),
                      fmt::format("duplicate id {}, first used at {}; give each row its own",
-                                 in_quotes(id), place_of(*schedule_.ids.find(id))));
+                                 in_quotes(id), place_of(schedule_.ids.find(id))));
   }
 
   [[nodiscard]] double amount(CsvReader::Column column, double highest) const {
@@ -151,14 +151,14 @@ class ScheduleReader {
 
   void resolve_forward_references() {
     for (const auto& [row, name] : forward_references_) {
-      const auto prerequisite = schedule_.ids.find(name);
-      if (!prerequisite) {
+      const int prerequisite = schedule_.ids.find(name);
+      if (prerequisite == IdTable::none) {
         throw InputError(place_of(row),
                          fmt::format("after: unknown id {}; name ids from the id column, separated "
                                      "by spaces",
                                      in_quotes(name)));
       }
-      schedule_.graph.add_dependency(row, *prerequisite);
+      schedule_.graph.add_dependency(row, prerequisite);
     }
   }
 

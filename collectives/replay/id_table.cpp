@@ -1,50 +1,71 @@
 #include "collectives/replay/id_table.hpp"
 
+#include <algorithm>
 #include <bit>
-#include <functional>
 
 namespace fabricast {
+namespace {
+
+/// Ids that differ only in their last two digits get neighbouring hashes. Rows name the rows just
+/// before them, so a long schedule is then read without leaving the processor's cache.
+std::uint32_t hash_of(std::string_view id) {
+  const std::size_t stem = id.size() - std::min<std::size_t>(id.size(), 2);
+  std::uint64_t scattered = 0;
+  for (const char letter : id.substr(0, stem)) {
+    scattered = (scattered + static_cast<unsigned char>(letter)) * 0x9E3779B97F4A7C15U;
+  }
+  std::uint32_t offset = 0;
+  for (const char letter : id.substr(stem)) {
+    offset = 10 * offset + static_cast<unsigned char>(letter);
+  }
+  return static_cast<std::uint32_t>(scattered >> 32U) + offset;
+}
+
+}  // namespace
 
 void IdTable::reserve(std::size_t ids) {
-  if (2 * ids > slots_.size()) {
-    starts_.reserve(ids + 1);
-    slots_.assign(std::bit_ceil(2 * ids), vacant);
-    for (int number = 0; number + 1 < std::ssize(starts_); ++number) {
-      slots_[slot_of((*this)[number])] = number;
+  if (ids > buckets_.size()) {
+    entries_.reserve(ids);
+    buckets_.assign(std::bit_ceil(ids), none);
+    for (int number = 0; number < std::ssize(entries_); ++number) {
+      chain(number);
     }
   }
 }
 
 bool IdTable::add(std::string_view id) {
-  if (2 * starts_.size() > slots_.size()) {
-    reserve(slots_.size());
-  }
-  int& slot = slots_[slot_of(id)];
-  if (slot != vacant) {
+  const std::uint32_t hash = hash_of(id);
+  if (search(id, hash) != none) {
     return false;
   }
-  slot = static_cast<int>(starts_.size()) - 1;
+  if (entries_.size() == buckets_.size()) {
+    reserve(2 * entries_.size());
+  }
   letters_ += id;
-  starts_.push_back(static_cast<std::uint32_t>(letters_.size()));
+  entries_.push_back({hash, static_cast<std::uint32_t>(letters_.size())});
+  chain(static_cast<int>(entries_.size()) - 1);
   return true;
 }
 
-std::optional<int> IdTable::find(std::string_view id) const {
-  const int number = slots_[slot_of(id)];
-  return number == vacant ? std::nullopt : std::optional(number);
-}
+int IdTable::find(std::string_view id) const { return search(id, hash_of(id)); }
 
 std::string_view IdTable::operator[](int number) const {
-  return {letters_.data() + starts_[number], starts_[number + 1] - starts_[number]};
+  const std::uint32_t start = number == 0 ? 0 : entries_[number - 1].end;
+  return {letters_.data() + start, entries_[number].end - start};
 }
 
-std::size_t IdTable::slot_of(std::string_view id) const {
-  const std::size_t mask = slots_.size() - 1;
-  std::size_t slot = std::hash<std::string_view>()(id) & mask;
-  while (slots_[slot] != vacant && (*this)[slots_[slot]] != id) {
-    slot = (slot + 1) & mask;
+int IdTable::search(std::string_view id, std::uint32_t hash) const {
+  int number = buckets_[hash & (buckets_.size() - 1)];
+  while (number != none && (entries_[number].hash != hash || (*this)[number] != id)) {
+    number = entries_[number].next;
   }
-  return slot;
+  return number;
+}
+
+void IdTable::chain(int number) {
+  int& first = buckets_[entries_[number].hash & (buckets_.size() - 1)];
+  entries_[number].next = first;
+  first = number;
 }
 
 }  // namespace fabricast

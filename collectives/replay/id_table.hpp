@@ -2,7 +2,6 @@
 
 #include <cstddef>
 #include <cstdint>
-#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -13,22 +12,30 @@ namespace fabricast {
 /// millions and a map of strings would cost more than simulating them.
 class IdTable {
  public:
+  static constexpr int none = -1;
+
   void reserve(std::size_t ids);
   /// False, and nothing is added, if the id is there already.
   bool add(std::string_view id);
-  [[nodiscard]] std::optional<int> find(std::string_view id) const;
+  /// The id's number, or `none`.
+  [[nodiscard]] int find(std::string_view id) const;
   [[nodiscard]] std::string_view operator[](int number) const;
 
  private:
-  /// Where the id is, or the free slot where it belongs.
-  [[nodiscard]] std::size_t slot_of(std::string_view id) const;
+  struct Entry {
+    std::uint32_t hash = 0;
+    /// Of its letters.
+    std::uint32_t end = 0;
+    /// In the same bucket.
+    int next = none;
+  };
 
-  static constexpr int vacant = -1;
+  [[nodiscard]] int search(std::string_view id, std::uint32_t hash) const;
+  void chain(int number);
 
   std::string letters_;
-  std::vector<std::uint32_t> starts_{0};
-  /// Open addressing, at most half full.
-  std::vector<int> slots_{vacant, vacant};
+  std::vector<Entry> entries_;
+  std::vector<int> buckets_{none};
 };
 
 }  // namespace fabricast

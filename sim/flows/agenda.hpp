@@ -4,6 +4,7 @@
 #include <bit>
 #include <cstddef>
 #include <limits>
+#include <span>
 #include <vector>
 
 namespace fabricast {
@@ -26,6 +27,23 @@ class Agenda {
     }
   }
 
+  /// Sets each of `changed` to `time_of(slot)`.
+  template <class TimeOf>
+  void set_each(std::span<const int> changed, const TimeOf& time_of) {
+    // From about one slot in eight, playing the whole tournament again is quicker.
+    const bool is_many = 8 * changed.size() >= slots();
+    for (const std::size_t slot : changed) {
+      if (is_many && slot < slots()) {
+        times_[slots() + slot] = time_of(slot);
+      } else {
+        set(slot, time_of(slot));
+      }
+    }
+    if (is_many) {
+      play_all();
+    }
+  }
+
   /// Clears each slot due by `time` and passes it to `take`, which must leave the agenda alone.
   template <class Take>
   void take_due(double time, const Take& take) {
@@ -40,10 +58,14 @@ class Agenda {
   void grow(std::size_t count) {
     std::vector<double> times(2 * count, never);
     std::copy_n(&times_[slots()], slots(), &times[count]);
-    for (std::size_t node = count - 1; node > 0; --node) {
-      times[node] = std::min(times[2 * node], times[2 * node + 1]);
-    }
     times_.swap(times);
+    play_all();
+  }
+
+  void play_all() {
+    for (std::size_t node = slots() - 1; node > 0; --node) {
+      times_[node] = std::min(times_[2 * node], times_[2 * node + 1]);
+    }
   }
 
   template <class Take>

@@ -36,15 +36,13 @@ std::span<const int> FlowSet::share_out(double now) {
     return {};
   }
   const std::span<const int> affected = solver_.solve();
-  for (const int index : affected) {
+  finishes_.set_each(affected, [&](std::size_t index) {
     Lane& lane = lanes_[index];
-    if (!lane.flows.empty()) {
-      catch_up(lane, now);
-      lane.rate = solver_.rate(index);
-      lane.bottleneck = solver_.bottleneck(index);
-      finishes_.set(index, std::max(now, lane.first_finish()));
-    }
-  }
+    catch_up(lane, now);
+    lane.rate = solver_.rate(static_cast<int>(index));
+    lane.bottleneck = std::max(solver_.bottleneck(static_cast<int>(index)), 0);
+    return std::max(now, lane.first_finish());
+  });
   return affected;
 }
 

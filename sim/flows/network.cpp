@@ -6,7 +6,9 @@ namespace fabricast {
 namespace {
 
 constexpr std::size_t fewest_lanes_to_reduce = 32;
-constexpr std::size_t most_patience = 200;
+constexpr std::size_t utmost_patience = 200;
+/// Moving the flows there and back costs about as much as this many solves of the full problem.
+constexpr int solves_that_pay = 16;
 
 double at_or_zero(const std::vector<double>& values, int index) {
   return index < std::ssize(values) ? values[index] : 0;
@@ -20,10 +22,8 @@ void Network::start(int path, FlowSet::Flow flow, double now) {
   }
   path_of_task_[flow.task] = path;
   if (reduced_) {
-    auto& members = reduced_->reduction.members;
-    if (path < std::ssize(members) && members[path].vacancies > 0) {
-      --members[path].vacancies;
-      reduced_->flows.start(members[path].merged, flow, now);
+    if (reduced_->reduction.admits_consumer(path)) {
+      reduced_->flows.start(reduced_->reduction.merged_of(path), flow, now);
       return;
     }
     expand(now);
@@ -34,9 +34,8 @@ void Network::start(int path, FlowSet::Flow flow, double now) {
 double Network::next_finish(double now) {
   if (reduced_) {
     const auto affected = reduced_->flows.share_out(now);
-    if (std::any_of(affected.begin(), affected.end(), [&](int lane) {
-          return reduced_->flows.solver().rate(lane) > reduced_->reduction.merged[lane].ceiling;
-        })) {
+    reduced_->solves += affected.empty() ? 0 : 1;
+    if (!reduced_->reduction.holds(reduced_->flows.solver(), affected)) {
       expand(now);
     }
   }
@@ -58,7 +57,7 @@ std::span<const int> Network::finish(double now, double horizon) {
   current().finish(now, horizon, finished_);
   if (reduced_) {
     for (const int task : finished_) {
-      ++reduced_->reduction.members[path_of_task_[task]].vacancies;
+      reduced_->reduction.consumer_left(path_of_task_[task]);
     }
   }
   return finished_;
@@ -70,23 +69,24 @@ double Network::bounding(int constraint) const {
 }
 
 void Network::try_to_reduce(double now) {
+  // A try also passes over the idle paths, though quickly.
+  const std::size_t cost = paths_.busy_lanes() + solver().variable_count() / 32;
   const std::size_t disturbed = solver().bystanders() - bystanders_at_last_try_;
-  if (paths_.busy_lanes() < fewest_lanes_to_reduce ||
-      disturbed < patience_ * solver().variable_count()) {
+  if (paths_.busy_lanes() < fewest_lanes_to_reduce || disturbed < patience_ * cost) {
     return;
   }
   bystanders_at_last_try_ = solver().bystanders();
-  patience_ = std::min(2 * patience_, most_patience);
-  Reduction reduction = reduce(solver());
-  if (2 * reduction.merged.size() > paths_.busy_lanes()) {
+  patience_ = std::min(2 * patience_, utmost_patience);
+  Reduction reduction(solver());
+  if (2 * reduction.merged().size() > paths_.busy_lanes()) {
     return;
   }
   FlowSet flows;
-  for (const auto& merged : reduction.merged) {
-    flows.add_lane(merged.terms);
+  for (const auto& terms : reduction.merged()) {
+    flows.add_lane(terms);
   }
   for (const auto& flow : paths_.take_all(now)) {
-    flows.start(reduction.members[path_of_task_[flow.task]].merged, flow, now);
+    flows.start(reduction.merged_of(path_of_task_[flow.task]), flow, now);
   }
   flows.share_out(now);
   reduced_ = Reduced{std::move(reduction), std::move(flows)};
@@ -100,6 +100,9 @@ void Network::expand(double now) {
   reduced_bounding_.resize(paths_.bounding().size());
   for (std::size_t constraint = 0; constraint < bounding.size(); ++constraint) {
     reduced_bounding_[constraint] += bounding[constraint];
+  }
+  if (reduced_->solves >= solves_that_pay) {
+    patience_ = least_patience;
   }
   reduced_.reset();
 }

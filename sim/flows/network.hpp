@@ -31,9 +31,12 @@ class Network {
   [[nodiscard]] double bounding(int constraint) const;
 
  private:
+  static constexpr std::size_t least_patience = 3;
+
   struct Reduced {
     Reduction reduction;
     FlowSet flows;
+    int solves = 0;
   };
 
   [[nodiscard]] FlowSet& current() { return reduced_ ? reduced_->flows : paths_; }
@@ -47,9 +50,9 @@ class Network {
   /// What the reduced problems of the past add to the paths' own count.
   std::vector<double> reduced_bounding_;
   std::size_t bystanders_at_last_try_ = 0;
-  /// Bystanders per path to put up with before the next try. It doubles, so that tries in vain
-  /// stay a small part of the work.
-  std::size_t patience_ = 3;
+  /// Bystanders per busy path to put up with before the next try. It doubles until a reduction
+  /// pays off, so that tries in vain stay a small part of the work.
+  std::size_t patience_ = least_patience;
 };
 
 }  // namespace fabricast

@@ -1,35 +1,58 @@
 #pragma once
 
+#include <span>
 #include <vector>
 
 #include "sim/max_min/solver.hpp"
 
 namespace fabricast {
 
-/// A smaller problem with the same solution, for as long as its conditions hold.
+/// A smaller problem with the same solution, for as long as that can be shown.
 ///
 /// Constraints with room to spare are dropped, which leaves many variables with the same terms, and
 /// those are merged. In an all-to-all over a few uplinks, thousands of pairs of ranks become a few
-/// dozen pairs of uplinks. A dropped constraint with load L cannot overflow while none of its
-/// variables gains consumers or rises by more than 1 / L.
-struct Reduction {
-  struct Merged {
-    std::vector<MaxMinSolver::Term> terms;
-    /// The rate up to which the dropped constraints are safe.
-    double ceiling = 0;
-  };
+/// dozen pairs of uplinks. The merged rates solve the full problem if no dropped constraint
+/// overflows, and one with load L cannot while none of its variables gains consumers or rises by
+/// more than 1 / L. So each merged variable has a ceiling, and loads are looked at only above it.
+class Reduction {
+ public:
+  using Terms = std::vector<MaxMinSolver::Term>;
+
+  /// `full` must be solved.
+  explicit Reduction(const MaxMinSolver& full);
+
+  /// The variables of the smaller problem.
+  [[nodiscard]] const std::vector<Terms>& merged() const { return merged_; }
+  /// For a variable of the full problem that has consumers.
+  [[nodiscard]] int merged_of(int variable) const { return members_[member_of_[variable]].merged; }
+
+  void consumer_left(int variable) { --members_[member_of_[variable]].consumers; }
+  /// False unless the newcomer takes the place of one that left.
+  bool admits_consumer(int variable);
+  /// Whether the rates of the smaller problem still solve the full one, after those of `changed`
+  /// were solved again.
+  bool holds(const MaxMinSolver& smaller, std::span<const int> changed);
+
+ private:
   struct Member {
     int merged = 0;
-    /// How many more consumers the variable may take; it gains one when one leaves.
-    int vacancies = 0;
+    int consumers = 0;
+    /// The most consumers that the ceilings allow for.
+    int places = 0;
+    int first_dropped = 0;
+    int end_dropped = 0;
   };
 
-  std::vector<Merged> merged;
-  /// For each variable of the full problem.
-  std::vector<Member> members;
-};
+  /// False if a dropped constraint overflows at these rates of the merged variables.
+  bool set_ceilings(const std::vector<double>& rates);
 
-/// `solved` must be up to date.
-Reduction reduce(const MaxMinSolver& solved);
+  std::vector<Terms> merged_;
+  std::vector<double> ceilings_;
+  /// Member 0 has no places, and stands for every variable that was idle.
+  std::vector<Member> members_{1};
+  std::vector<int> member_of_;
+  Terms dropped_;
+  std::vector<double> loads_;
+};
 
 }  // namespace fabricast

@@ -43,6 +43,7 @@ class MaxMinSolver {
   std::span<const int> solve();
 
   [[nodiscard]] int variable_count() const { return static_cast<int>(variables_.size()); }
+  [[nodiscard]] int constraint_count() const { return static_cast<int>(constraints_.size()); }
   [[nodiscard]] std::span<const Term> terms(int variable) const {
     const Variable& found = variables_[variable];
     return {terms_.data() + found.first_term, terms_.data() + found.end_term};

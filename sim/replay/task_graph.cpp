@@ -20,6 +20,11 @@ TaskGraph::Countdown::Countdown(const TaskGraph& graph)
   }
 }
 
+void TaskGraph::reserve(std::size_t tasks, std::size_t dependencies) {
+  tasks_.reserve(tasks);
+  dependencies_.reserve(dependencies);
+}
+
 int TaskGraph::add_task(const Task& task) {
   tasks_.push_back(task);
   return static_cast<int>(tasks_.size()) - 1;

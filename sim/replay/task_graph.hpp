@@ -54,7 +54,7 @@ class TaskGraph {
     std::vector<int> dependants_;
   };
 
-  void reserve(std::size_t tasks) { tasks_.reserve(tasks); }
+  void reserve(std::size_t tasks, std::size_t dependencies);
   int add_task(const Task& task);
   /// `task` starts once `prerequisite` has finished. Both must exist by the time of a replay.
   void add_dependency(int task, int prerequisite);

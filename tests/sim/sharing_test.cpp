@@ -298,12 +298,18 @@ TEST_CASE("a reduction merges the variables that differ only in constraints with
   using Terms = std::vector<MaxMinSolver::Term>;
   MaxMinSolver solver;
   solver.set_consumers(solver.add_variable(Terms{{0, 1}, {1, 0.5}}), 1);
-  solver.set_consumers(solver.add_variable(Terms{{0, 1}, {2, 1}}), 1);
+  solver.set_consumers(solver.add_variable(Terms{{0, 1}, {2, 1.2}}), 1);
   solver.solve();
-  const Reduction reduction = reduce(solver);
-  REQUIRE(reduction.merged.size() == 1);
-  CHECK(reduction.merged[0].terms.size() == 1);
-  CHECK(reduction.merged[0].ceiling == 1);
+  Reduction reduction(solver);
+  REQUIRE(reduction.merged().size() == 1);
+  CHECK(reduction.merged()[0].size() == 1);
+  CHECK_FALSE(reduction.admits_consumer(0));
+
+  // Alone, variable 1 would run at rate 1 and overflow the constraint that was dropped.
+  reduction.consumer_left(0);
+  MaxMinSolver smaller;
+  smaller.set_consumers(smaller.add_variable(reduction.merged()[0]), 1);
+  CHECK_FALSE(reduction.holds(smaller, smaller.solve()));
 }
 
 }  // namespace fabricast::testing

@@ -14,6 +14,13 @@ function(fabricast_bench_program name)
   fabricast_warnings(${name})
 endfunction()
 
+find_package(benchmark QUIET)
+if(benchmark_FOUND)
+  # Growth comes first: a child's peak memory is never less than its parent's at the fork.
+  fabricast_bench_program(fabricast-bench
+    SOURCES growth_benchmarks.cpp library_benchmarks.cpp LINKS benchmark::benchmark_main)
+endif()
+
 find_library(SIMGRID_LIBRARY simgrid)
 find_path(SIMGRID_INCLUDE_DIR simgrid/s4u.hpp)
 if(SIMGRID_LIBRARY AND SIMGRID_INCLUDE_DIR)
