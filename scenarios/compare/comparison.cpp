@@ -50,7 +50,6 @@ void add_grid(const Scenario& scenario, const Simulations& simulations, Comparis
       CellResult result{simulations.outcome(cell)};
       if (const Outcome& baseline = simulations.outcome(*first); result.outcome.prediction) {
         any_fits = true;
-        comparison.warnings.add(result.outcome.prediction->warnings);
         if (baseline.prediction) {
           result.gain = gain_of(throughput(result.outcome), throughput(baseline)).figure();
         }
@@ -73,6 +72,7 @@ void add_grid(const Scenario& scenario, const Simulations& simulations, Comparis
 Comparison compare(const Scenario& scenario, const Workers& workers) {
   const Simulations simulations(scenario, workers);
   Comparison comparison{.warnings = scenario.warnings};
+  comparison.warnings.add(simulations.warnings());
   add_grid(scenario, simulations, comparison);
   for (const Claim& claim : scenario.claims) {
     comparison.claims.push_back(judge(claim, simulations));

@@ -42,7 +42,6 @@ struct Comparison {
   std::vector<std::optional<GainSummary>> gains;
   std::vector<ClaimVerdict> claims;
   std::vector<WhatIfResult> what_ifs;
-  /// Those of the grid's cells.
   Warnings warnings;
 };
 

@@ -61,7 +61,8 @@ Reading read_bandwidth(Metric metric, const Fabric& fabric, const std::string& p
 }
 
 std::string communication_text(double share, const std::string& bottleneck) {
-  return fmt::format("{:.0f}% communication, limited by {}", share * 100, bottleneck);
+  const std::string text = fmt::format("{:.0f}% of the time on the fabric", share * 100);
+  return share < 0.1 ? text : fmt::format("{}, bottleneck {}", text, bottleneck);
 }
 
 Reading read_training(const Fabric& fabric, const Model& model, const Measure& measure) {
@@ -120,6 +121,16 @@ void Simulations::want(const Measure& measure) {
       outcomes_[*baseline];
     }
   }
+}
+
+Warnings Simulations::warnings() const {
+  Warnings all;
+  for (const auto& [cell, run] : outcomes_) {
+    if (run.prediction) {
+      all.add(run.prediction->warnings);
+    }
+  }
+  return all;
 }
 
 Reading Simulations::read(Metric metric, const Cell& cell, const Measure& measure) const {

@@ -27,6 +27,8 @@ class Simulations {
 
   [[nodiscard]] const Scenario& scenario() const { return scenario_; }
   [[nodiscard]] const Outcome& outcome(const Cell& cell) const { return outcomes_.at(cell); }
+  /// Those of every run.
+  [[nodiscard]] Warnings warnings() const;
   /// Training and bandwidth are simulated on the spot.
   [[nodiscard]] Reading read(Metric metric, const Cell& cell, const Measure& measure) const;
 

@@ -28,10 +28,10 @@ std::string load_in_words(const Workload& load) {
 std::string cell_text(const Scenario& scenario, Metric metric, const Cell& cell) {
   const std::string& model = scenario.models[cell.model].name;
   if (needs_serving(metric)) {
-    return fmt::format("for {}, {} with {}, ", model, lengths_text(scenario.lengths[cell.lengths]),
+    return fmt::format("for {}, {} with {}: ", model, lengths_text(scenario.lengths[cell.lengths]),
                        load_in_words(scenario.loads[cell.load]));
   }
-  return metric == Metric::train_tok_s ? fmt::format("for {}, ", model) : "";
+  return metric == Metric::train_tok_s ? fmt::format("for {}: ", model) : "";
 }
 
 Evidence gather(const Measure& measure, const Simulations& simulations) {
@@ -84,17 +84,21 @@ std::string reason_for(const Check& check, const Evidence& evidence, double aggr
   if (evidence.samples.size() == 1) {
     return evidence.accounts.front();
   }
+  const auto nearest = std::ranges::min_element(evidence.samples, {}, [&](const Sample& sample) {
+    return std::abs(sample.figure().value - aggregate);
+  });
+  constexpr std::array<std::string_view, 3> roles{"least", "greatest", "most typical"};
+  std::string story = fmt::format("the {} is {}", roles.at(static_cast<std::size_t>(check.take)),
+                                  evidence.accounts[nearest - evidence.samples.begin()]);
+  if (check.test == Test::about) {
+    return story;
+  }
   const auto passing = std::ranges::count_if(evidence.samples, [&](const Sample& sample) {
     const double value = sample.figure().value;
     return *passes(check, {value, value});
   });
-  const auto nearest = std::ranges::min_element(evidence.samples, {}, [&](const Sample& sample) {
-    return std::abs(sample.figure().value - aggregate);
-  });
-  constexpr std::array<std::string_view, 3> roles{"least", "greatest", "typical"};
-  return fmt::format("{} of {} cells meet it; {}: {}", passing, evidence.samples.size(),
-                     roles.at(static_cast<std::size_t>(check.take)),
-                     evidence.accounts[nearest - evidence.samples.begin()]);
+  return fmt::format("{} of {} cells meet it before error bars; {}", passing,
+                     evidence.samples.size(), story);
 }
 
 CheckVerdict judge_check(const Check& check, const Simulations& simulations) {

@@ -16,9 +16,11 @@ Option priced(const Plan& plan, Offer offer) {
   const double servers = std::ceil(demand / throughput.size);
   const Ownership fleet{system.price * servers, system.power * (demand / throughput.size)};
   const TokenCost parts = token_cost(plan.economics, system, throughput.size);
+  std::vector<OperatingPoint> frontier = frontier_of(plan.mix, offer.curves);
   return {.name = candidate.fabric.id,
           .ownership = system,
           .offer = std::move(offer),
+          .frontier = std::move(frontier),
           .output_tok_s = throughput.figure(),
           .cost_parts = parts,
           .cost = Sample{parts.total(), throughput.terms}.figure(),

@@ -14,6 +14,7 @@ struct Option {
   std::string name;
   Ownership ownership;
   Offer offer;
+  std::vector<OperatingPoint> frontier;
   Figure output_tok_s;
   TokenCost cost_parts;
   /// Per million output tokens, at the plan's utilisation of the system's own throughput.

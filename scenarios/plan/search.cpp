@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <deque>
-#include <iterator>
 #include <variant>
 
 #include <fmt/core.h>
@@ -16,8 +15,7 @@ std::string reason_to_reject(const std::vector<Trial*>& trials) {
   const Trial* closest = nullptr;
   std::string refusal;
   for (const Trial* trial : trials) {
-    if (!trial->points().empty() &&
-        (closest == nullptr || trial->points().front().strain < closest->points().front().strain)) {
+    if (trial->ran() && (closest == nullptr || trial->least_strain() < closest->least_strain())) {
       closest = trial;
     }
     refusal = trial->refusal().empty() ? refusal : trial->refusal();
@@ -43,27 +41,16 @@ std::variant<std::string, Offer> settle(const std::vector<Trial*>& trials) {
     }
   }
   Offer offer = leader->offer();
-  offer.curves = {leader->points()};
+  offer.curves = {leader->curves()};
   for (const Trial* trial : trials) {
-    if (trial != leader && !trial->points().empty()) {
-      offer.curves.push_back(trial->points());
+    if (trial != leader && trial->ran()) {
+      offer.curves.push_back(trial->curves());
     }
   }
   return offer;
 }
 
 }  // namespace
-
-double mixed_tok_s(const std::vector<MixEntry>& mix, const std::vector<double>& workload_tok_s) {
-  double tokens = 0;
-  double busy_seconds = 0;
-  for (std::size_t index = 0; index < mix.size(); ++index) {
-    const double output = mix[index].share * mix[index].lengths.output_tokens;
-    tokens += output;
-    busy_seconds += output / workload_tok_s[index];
-  }
-  return tokens / busy_seconds;
-}
 
 SearchResult search(const Plan& plan, const Workers& workers) {
   std::deque<Trial> trials;
@@ -101,23 +88,6 @@ SearchResult search(const Plan& plan, const Workers& workers) {
     }
   }
   return result;
-}
-
-std::vector<OperatingPoint> frontier_of(const Offer& offer) {
-  std::vector<OperatingPoint> points;
-  for (const std::vector<OperatingPoint>& curve : offer.curves) {
-    std::ranges::copy_if(curve, std::back_inserter(points), &OperatingPoint::meets_limits);
-  }
-  std::ranges::stable_sort(points, {}, [](const OperatingPoint& point) {
-    return std::pair(in_ms(point.tpot), -point.output_tok_s);
-  });
-  std::vector<OperatingPoint> frontier;
-  for (const OperatingPoint& point : points) {
-    if (frontier.empty() || point.output_tok_s > frontier.back().output_tok_s) {
-      frontier.push_back(point);
-    }
-  }
-  return frontier;
 }
 
 }  // namespace fabricast

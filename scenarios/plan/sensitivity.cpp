@@ -23,17 +23,29 @@ double standard_normal(std::mt19937& random) {
 }
 
 /// The most tokens/s within the limits times `scale`, interpolated between simulated points.
-double tok_s_within(const Offer& offer, double scale) {
+double tok_s_within(const std::vector<RunPoint>& curve, double scale) {
   double most = 0;
-  for (const std::vector<OperatingPoint>& curve : offer.curves) {
-    for (std::size_t index = 0; index < curve.size() && curve[index].strain <= scale; ++index) {
-      const OperatingPoint& inside = curve[index];
-      most = std::max(most, inside.output_tok_s);
-      if (index + 1 < curve.size() && curve[index + 1].strain > scale) {
-        const OperatingPoint& outside = curve[index + 1];
-        const double along = (scale - inside.strain) / (outside.strain - inside.strain);
-        most = std::max(most, std::lerp(inside.output_tok_s, outside.output_tok_s, along));
-      }
+  for (std::size_t index = 0; index < curve.size() && curve[index].strain <= scale; ++index) {
+    const RunPoint& inside = curve[index];
+    most = std::max(most, inside.output_tok_s);
+    if (index + 1 < curve.size() && curve[index + 1].strain > scale) {
+      const RunPoint& outside = curve[index + 1];
+      const double along = (scale - inside.strain) / (outside.strain - inside.strain);
+      most = std::max(most, std::lerp(inside.output_tok_s, outside.output_tok_s, along));
+    }
+  }
+  return most;
+}
+
+/// The same for a mix, under the best layout.
+double tok_s_within(const std::vector<MixEntry>& mix, const Offer& offer, double scale) {
+  double most = 0;
+  std::vector<double> rates(mix.size());
+  for (const LayoutCurves& layout : offer.curves) {
+    std::ranges::transform(layout.workloads, rates.begin(),
+                           [&](const auto& curve) { return tok_s_within(curve, scale); });
+    if (std::ranges::min(rates) > 0) {
+      most = std::max(most, mixed_tok_s(mix, rates));
     }
   }
   return most;
@@ -74,8 +86,9 @@ std::vector<Lever> levers_of(const Plan& plan, const std::vector<const Option*>&
       economic_lever("price of electricity", &Economics::electricity_per_kwh),
       // Beyond the first point that passed a limit, nothing was simulated.
       {"latency allowed",
-       [](Inputs& inputs, const Option& option, double factor) {
-         inputs.output_tok_s *= tok_s_within(option.offer, factor) / tok_s_within(option.offer, 1);
+       [&plan](Inputs& inputs, const Option& option, double factor) {
+         inputs.output_tok_s *=
+             tok_s_within(plan.mix, option.offer, factor) / tok_s_within(plan.mix, option.offer, 1);
        },
        1.25}};
   for (std::size_t index = 0; index < plan.mix.size() && plan.mix.size() > 1; ++index) {
@@ -83,7 +96,7 @@ std::vector<Lever> levers_of(const Plan& plan, const std::vector<const Option*>&
                       [&plan, index](Inputs& inputs, const Option& option, double factor) {
                         std::vector<MixEntry> mix = plan.mix;
                         mix[index].share *= factor;
-                        inputs.output_tok_s = mixed_tok_s(mix, option.offer.point.workload_tok_s);
+                        inputs.output_tok_s = mixed_tok_s(mix, option.offer.point.workload_tok_s());
                       }});
   }
   return levers;

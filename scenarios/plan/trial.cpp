@@ -1,7 +1,6 @@
 #include "scenarios/plan/trial.hpp"
 
 #include <algorithm>
-#include <tuple>
 
 #include <fmt/core.h>
 
@@ -16,31 +15,8 @@ constexpr double saturated = 1.01;
 /// How closely the search finds the most clients within the limits.
 constexpr double resolution = 1.03;
 
-/// The tightest of a workload's limits.
-struct Strain {
-  double ratio = 0;
-  std::string_view latency;
-  Duration measured;
-  Duration limit;
-};
-
-Strain strain_of(const Prediction& run, const LatencyLimits& limits) {
-  Strain worst;
-  for (const auto& [name, measured, limit] :
-       {std::tuple("TTFT", run.ttft, limits.ttft), {"TPOT", run.tpot, limits.tpot}}) {
-    if (limit && measured / *limit > worst.ratio) {
-      worst = {measured / *limit, name, measured, *limit};
-    }
-  }
-  return worst;
-}
-
-double usable_tok_s(const OperatingPoint& point) {
-  return point.meets_limits() ? point.output_tok_s : 0;
-}
-
-Workload served_to(const MixEntry& entry, int clients) {
-  return combined(entry.lengths, {.clients = clients});
+double strain_of(Duration latency, std::optional<Duration> limit) {
+  return limit ? latency / *limit : 0;
 }
 
 }  // namespace
@@ -48,20 +24,40 @@ Workload served_to(const MixEntry& entry, int clients) {
 Trial::Trial(const Plan& plan, Predictor predictor, Deployment deployment)
     : plan_(plan), predictor_(std::move(predictor)), deployment_(std::move(deployment)) {}
 
+RunPoint Trial::simulate(const MixEntry& entry, int clients) {
+  const Prediction run =
+      predictor_.predict(deployment_, combined(entry.lengths, {.clients = clients}));
+  curves_.layout = run.layout;
+  return {clients, run.output_tok_s, run.ttft, run.tpot,
+          std::max(strain_of(run.ttft, entry.limits.ttft), strain_of(run.tpot, entry.limits.tpot))};
+}
+
+std::vector<RunPoint> Trial::climb(const MixEntry& entry) {
+  std::vector<RunPoint> curve(plan_.concurrencies.size());
+  std::ranges::transform(plan_.concurrencies, curve.begin(),
+                         [&](int clients) { return simulate(entry, clients); });
+  if (!curve.empty()) {
+    return curve;
+  }
+  const int replicas = deployment_.layout.replicas;
+  const int most = std::min(most_clients, replicas * most_clients_per_replica);
+  for (int clients = replicas; clients <= most; clients *= 2) {
+    const double before = curve.empty() ? 0 : curve.back().output_tok_s;
+    curve.push_back(simulate(entry, clients));
+    if (!curve.back().meets_limits() || curve.back().output_tok_s < before * saturated) {
+      break;
+    }
+  }
+  return curve;
+}
+
 void Trial::climb() {
+  std::vector<std::vector<RunPoint>> workloads(plan_.mix.size());
   try {
-    for (const int clients : plan_.concurrencies) {
-      points_.push_back(simulate(clients));
-    }
-    const int replicas = deployment_.layout.replicas;
-    const int most = std::min(most_clients, replicas * most_clients_per_replica);
-    for (int clients = replicas; plan_.concurrencies.empty() && clients <= most; clients *= 2) {
-      const double before = points_.empty() ? 0 : points_.back().output_tok_s;
-      points_.push_back(simulate(clients));
-      if (!points_.back().meets_limits() || points_.back().output_tok_s < before * saturated) {
-        break;
-      }
-    }
+    std::ranges::transform(plan_.mix, workloads.begin(),
+                           [&](const MixEntry& entry) { return climb(entry); });
+    curves_.workloads = std::move(workloads);
+    curves_.attention_dp = has_attention_dp(deployment_, predictor_.fabric());
   } catch (const DoesNotFit& error) {
     refusal_ = error.what();
   } catch (const InputError& error) {
@@ -70,40 +66,44 @@ void Trial::climb() {
 }
 
 void Trial::refine(double rival_tok_s) {
-  if (!plan_.concurrencies.empty() || points_.size() < 2 || points_.back().meets_limits()) {
+  if (!plan_.concurrencies.empty() || best_tok_s() == 0) {
+    return;
+  }
+  std::vector<double> ceilings(plan_.mix.size());
+  std::ranges::transform(curves_.workloads, ceilings.begin(), [](const auto& curve) {
+    return std::ranges::max(curve, {}, &RunPoint::output_tok_s).output_tok_s;
+  });
+  if (mixed_tok_s(plan_.mix, ceilings) <= rival_tok_s) {
     return;
   }
   const int replicas = deployment_.layout.replicas;
-  for (std::size_t beyond = points_.size() - 1; points_[beyond].output_tok_s > rival_tok_s;) {
-    const int low = points_[beyond - 1].clients / replicas;
-    const int high = points_[beyond].clients / replicas;
-    if (high - low < 2 || high <= low * resolution) {
-      return;
+  for (std::size_t index = 0; index < plan_.mix.size(); ++index) {
+    std::vector<RunPoint>& curve = curves_.workloads[index];
+    for (auto beyond = curve.end() - 1; !beyond->meets_limits();) {
+      const int low = (beyond - 1)->clients / replicas;
+      const int high = beyond->clients / replicas;
+      if (high - low < 2 || high <= low * resolution) {
+        break;
+      }
+      beyond = curve.insert(beyond, simulate(plan_.mix[index], (low + high) / 2 * replicas));
+      beyond += beyond->meets_limits() ? 1 : 0;
     }
-    const auto middle = points_.insert(points_.begin() + static_cast<std::ptrdiff_t>(beyond),
-                                       simulate((low + high) / 2 * replicas));
-    beyond += middle->meets_limits() ? 1 : 0;
   }
 }
 
-const OperatingPoint& Trial::best() const {
-  return *std::ranges::max_element(points_, {}, usable_tok_s);
+double Trial::best_tok_s() const {
+  const std::vector<OperatingPoint> points = operating_points(plan_.mix, curves_);
+  return points.empty() ? 0 : points.back().output_tok_s;
 }
-
-double Trial::best_tok_s() const { return points_.empty() ? 0 : usable_tok_s(best()); }
 
 Offer Trial::offer() const {
-  Offer offer{.point = best()};
-  double tokens = 0;
-  for (const MixEntry& entry : plan_.mix) {
-    tokens += entry.share * entry.lengths.output_tokens;
-  }
-  double heaviest = 0;
-  for (const MixEntry& entry : plan_.mix) {
-    const Workload workload = served_to(entry, offer.point.clients);
+  Offer offer{.point = operating_points(plan_.mix, curves_).back()};
+  const std::vector<double>& weights = offer.point.time_shares;
+  for (std::size_t index = 0; index < plan_.mix.size(); ++index) {
+    const Workload workload =
+        combined(plan_.mix[index].lengths, {.clients = offer.point.runs[index].clients});
     const Prediction run = predictor_.predict(deployment_, workload);
-    const double weight = entry.share * workload.output_tokens / run.output_tok_s /
-                          (tokens / offer.point.output_tok_s);
+    const double weight = weights[index];
     for (const auto& [source, term] : predictor_.error_terms(deployment_, workload, run)) {
       offer.terms[source] += weight * term;
     }
@@ -112,43 +112,29 @@ Offer Trial::offer() const {
     }
     offer.communication_share += weight * run.communication_share;
     offer.warnings.add(run.warnings);
-    if (weight > heaviest) {
-      heaviest = weight;
+    if (weight == std::ranges::max(weights)) {
       offer.bottleneck = run.bottleneck;
     }
   }
   return offer;
 }
 
-std::string Trial::violation() const {
-  const OperatingPoint& point = points_.front();
-  std::string text;
-  for (const MixEntry& entry : plan_.mix) {
-    const Strain strain =
-        strain_of(predictor_.predict(deployment_, served_to(entry, point.clients)), entry.limits);
-    if (strain.ratio >= point.strain) {
-      text = fmt::format(
-          "too slow: at best {} is {:.4g} ms on {} ({}, concurrency {}), over the limit of {:g} ms",
-          strain.latency, in_ms(strain.measured), lengths_text(entry.lengths),
-          layout_text(point.layout, point.attention_dp), point.clients, in_ms(strain.limit));
-    }
-  }
-  return text;
+std::size_t Trial::most_strained() const {
+  const auto first_strain = [](const std::vector<RunPoint>& curve) { return curve.front().strain; };
+  return std::ranges::max_element(curves_.workloads, {}, first_strain) - curves_.workloads.begin();
 }
 
-OperatingPoint Trial::simulate(int clients) const {
-  OperatingPoint point{.attention_dp = has_attention_dp(deployment_, predictor_.fabric()),
-                       .clients = clients};
-  for (const MixEntry& entry : plan_.mix) {
-    const Prediction prediction = predictor_.predict(deployment_, served_to(entry, clients));
-    point.layout = prediction.layout;
-    point.ttft += prediction.ttft * entry.share;
-    point.tpot += prediction.tpot * entry.share;
-    point.strain = std::max(point.strain, strain_of(prediction, entry.limits).ratio);
-    point.workload_tok_s.push_back(prediction.output_tok_s);
-  }
-  point.output_tok_s = mixed_tok_s(plan_.mix, point.workload_tok_s);
-  return point;
+double Trial::least_strain() const { return curves_.workloads[most_strained()].front().strain; }
+
+std::string Trial::violation() const {
+  const MixEntry& entry = plan_.mix[most_strained()];
+  const RunPoint& run = curves_.workloads[most_strained()].front();
+  const bool first_token = run.strain == strain_of(run.ttft, entry.limits.ttft);
+  return fmt::format(
+      "too slow: at best {} is {:.4g} ms on {} ({}, concurrency {}), over the limit of {:g} ms",
+      first_token ? "TTFT" : "TPOT", in_ms(first_token ? run.ttft : run.tpot),
+      lengths_text(entry.lengths), layout_text(curves_.layout, curves_.attention_dp), run.clients,
+      in_ms(first_token ? *entry.limits.ttft : *entry.limits.tpot));
 }
 
 }  // namespace fabricast

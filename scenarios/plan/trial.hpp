@@ -7,7 +7,7 @@
 
 namespace fabricast {
 
-/// The search for the best concurrency of one candidate under one layout.
+/// The search for each workload's best concurrency, on one candidate under one layout.
 class Trial {
  public:
   /// `plan` must outlive the trial.
@@ -16,33 +16,35 @@ class Trial {
   /// Tries the plan's concurrencies, or else doubles the clients until a limit is passed or
   /// throughput stops growing.
   void climb();
-  /// Bisects the step of the climb that passed a limit, while it might beat `rival_tok_s`.
+  /// Bisects the steps of the climb that passed a limit, unless `rival_tok_s` is out of reach.
   void refine(double rival_tok_s);
 
-  /// By rising concurrency.
-  [[nodiscard]] const std::vector<OperatingPoint>& points() const { return points_; }
-  /// Zero if no point meets the limits.
+  /// Whether the layout is valid and fits. Otherwise one of the two texts below says why.
+  [[nodiscard]] bool ran() const { return !curves_.workloads.empty(); }
+  [[nodiscard]] const std::string& invalid() const { return invalid_; }
+  [[nodiscard]] const std::string& refusal() const { return refusal_; }
+
+  [[nodiscard]] const LayoutCurves& curves() const { return curves_; }
+  /// Zero if some workload never meets its limits.
   [[nodiscard]] double best_tok_s() const;
   /// For the best point, which must exist.
   [[nodiscard]] Offer offer() const;
 
-  /// Which limit the first point passes, and by how much.
+  // With the fewest clients tried, in a trial that ran: the greatest strain, and that in words.
+  [[nodiscard]] double least_strain() const;
   [[nodiscard]] std::string violation() const;
-  /// Why the layout does not fit, if it does not.
-  [[nodiscard]] const std::string& refusal() const { return refusal_; }
-  /// Why the model or the fabric cannot take the layout, if they cannot.
-  [[nodiscard]] const std::string& invalid() const { return invalid_; }
 
  private:
-  [[nodiscard]] const OperatingPoint& best() const;
-  [[nodiscard]] OperatingPoint simulate(int clients) const;
+  [[nodiscard]] std::vector<RunPoint> climb(const MixEntry& entry);
+  [[nodiscard]] RunPoint simulate(const MixEntry& entry, int clients);
+  [[nodiscard]] std::size_t most_strained() const;
 
   const Plan& plan_;
   Predictor predictor_;
   Deployment deployment_;
-  std::vector<OperatingPoint> points_;
-  std::string refusal_;
+  LayoutCurves curves_;
   std::string invalid_;
+  std::string refusal_;
 };
 
 }  // namespace fabricast

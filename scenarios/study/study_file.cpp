@@ -13,6 +13,8 @@
 namespace fabricast {
 namespace {
 
+constexpr std::size_t most_loads = 1000;
+
 void read_layout(const Value& value, ServedModel& served) {
   if (!value.is(Value::Kind::table)) {
     if (!same_name(trim(value.as_text()), "best")) {
@@ -199,9 +201,12 @@ std::vector<Workload> read_loads(const Value& value) {
   std::vector<Workload> loads;
   for (const Value& item : one_or_more(value)) {
     const std::string text = item.as_text();
-    for (const std::string_view piece : split(text, ',')) {
-      loads.push_back(read_load(trim(piece), item.place()));
+    for (const std::string_view piece : words(text, ", ")) {
+      loads.push_back(read_load(piece, item.place()));
     }
+  }
+  if (loads.empty() || loads.size() > most_loads) {
+    value.fail(fmt::format("list from 1 to {} figures, such as [1, 8, 64]", most_loads));
   }
   return loads;
 }

@@ -60,15 +60,20 @@ TEST_CASE("the search ends at the latency limits, and no fixed choice does much 
   CHECK_FALSE(ranking.contest.has_value());
   const Option& best = ranking.options.at(0);
   const OperatingPoint& point = best.offer.point;
-  CHECK(point.tpot <= milliseconds(25));
-  CHECK(point.ttft <= milliseconds(200));
+  for (const RunPoint& run : point.runs) {
+    CHECK(run.tpot <= milliseconds(25));
+    CHECK(run.ttft <= milliseconds(200));
+  }
+  CHECK(point.runs[0].clients > point.clients);
+  CHECK(point.runs[1].clients < point.clients);
+  CHECK(point.time_shares[0] + point.time_shares[1] == within(1e-12, 1));
   CHECK(best.servers == std::ceil(100'000 / point.output_tok_s));
   CHECK(best.cost_at_demand >= best.cost.value);
 
   const Ranking listed = ranking_of(traffic + "concurrency = [8, 24, 48, 72, 96, 160]\n" + one);
   CHECK(listed.options.at(0).output_tok_s.value <= 1.02 * point.output_tok_s);
 
-  const std::vector<OperatingPoint> frontier = frontier_of(best.offer);
+  const std::vector<OperatingPoint>& frontier = best.frontier;
   CHECK(frontier.size() > 2);
   CHECK(std::ranges::is_sorted(frontier, {}, &OperatingPoint::output_tok_s));
   CHECK(frontier.back().output_tok_s == point.output_tok_s);

@@ -1,7 +1,6 @@
-#include <fmt/core.h>
-
 #include "base/files.hpp"
 #include "tools/cli/fabric_flags.hpp"
+#include "tools/cli/report_flag.hpp"
 #include "tools/cli/serving_flags.hpp"
 #include "tools/report/comparison_text.hpp"
 #include "tools/report/fields.hpp"
@@ -37,6 +36,7 @@ StudyFile named_scenario(const Arguments& arguments) {
 }
 
 Output run_compare(const Arguments& arguments) {
+  const std::optional<std::string> report = report_path(arguments);
   const bool named = arguments.has("scenario");
   if (named && arguments.format() == "toml") {
     return {.text = named_scenario(arguments).text};
@@ -45,8 +45,8 @@ Output run_compare(const Arguments& arguments) {
       named ? read_scenario(named_scenario(arguments), fabric_source(arguments, ""))
             : scenario_from_flags(arguments);
   const Comparison comparison = compare(scenario, arguments.workers());
-  if (arguments.has("--report")) {
-    write_file_atomically(arguments.text("--report"), comparison_report(scenario, comparison));
+  if (report) {
+    write_file_atomically(*report, comparison_report(scenario, comparison));
   }
   return {.fields = comparison_fields(scenario, comparison),
           .text = comparison_text(scenario, comparison),
@@ -66,7 +66,7 @@ Command compare_command() {
   for (const Flag& flag : serving_flags()) {
     flags.push_back(flag);
   }
-  flags.push_back({"--report", "R.html", "Also write a self-contained page"});
+  flags.push_back(report_flag());
   flags.push_back(threads_flag());
   return {.name = "compare",
           .summary = "Put fabrics side by side, and check a scenario's claims",

@@ -1,5 +1,6 @@
 #include "base/files.hpp"
 #include "tools/cli/fabric_flags.hpp"
+#include "tools/cli/report_flag.hpp"
 #include "tools/report/fields.hpp"
 #include "tools/report/plan_text.hpp"
 #include "tools/report/reports.hpp"
@@ -8,14 +9,15 @@ namespace fabricast {
 namespace {
 
 Output run_plan(const Arguments& arguments) {
+  const std::optional<std::string> report = report_path(arguments);
   const StudyFile file = open_plan(arguments.text("plan"));
   if (arguments.format() == "toml") {
     return {.text = file.text};
   }
   const Plan plan = read_plan(file, fabric_source(arguments, ""));
   const Ranking ranking = rank(plan, search(plan, arguments.workers()));
-  if (arguments.has("--report")) {
-    write_file_atomically(arguments.text("--report"), plan_report(plan, ranking));
+  if (report) {
+    write_file_atomically(*report, plan_report(plan, ranking));
   }
   return {.fields = plan_fields(plan, ranking),
           .text = plan_text(plan, ranking),
@@ -34,7 +36,7 @@ Command plan_command() {
                 "A plan file, or the example llama-70b-chat or pcie-sweep; --format toml prints "
                 "its file",
                 true},
-               {"--report", "R.html", "Also write a self-contained page"},
+               report_flag(),
                threads_flag()}),
           .own_formats = {"toml"},
           .run = run_plan};

@@ -21,7 +21,7 @@ class RowLabels {
   template <class Row>
   explicit RowLabels(const std::vector<Row>& rows) {
     for (const Row& row : rows) {
-      group_width_ = std::max(group_width_, text_width(row.group, 13));
+      group_width_ = std::max(group_width_, text_width(row.group, 15));
       label_width_ = std::max(label_width_, text_width(row.label));
     }
   }
@@ -71,7 +71,7 @@ double draw_legend(Svg& svg, const std::vector<std::string>& names, double width
   constexpr double margin = 8;
   Position at{margin, 12};
   for (std::size_t index = 0; index < names.size(); ++index) {
-    const double taken = text_width(names[index]) + 30;
+    const double taken = text_width(names[index]) + 34;
     if (at.x > margin && at.x + taken > width) {
       at = {margin, at.y + 18};
     }
@@ -86,7 +86,10 @@ std::string draw_heat_map(const std::string& columns_label, const std::vector<st
                           const std::vector<HeatRow>& rows) {
   // Keeps a map of negligible differences pale.
   double strongest = 0.25;
-  double cell_width = 52;
+  double cell_width = 56;
+  for (const std::string& column : columns) {
+    cell_width = std::max(cell_width, text_width(column) + 20);
+  }
   for (const HeatRow& row : rows) {
     for (const HeatCell& cell : row.cells) {
       strongest = std::max(strongest, std::abs(cell.value.value_or(0)));
@@ -120,12 +123,12 @@ std::string draw_heat_map(const std::string& columns_label, const std::vector<st
 
 std::string draw_stacked_bars(const std::vector<std::string>& parts,
                               const std::vector<StackedBar>& bars) {
-  constexpr double bar_width = 420;
+  constexpr double bar_width = 460;
   double longest = 0;
   double note_width = 0;
   for (const StackedBar& bar : bars) {
     longest = std::max(longest, total_length(bar));
-    note_width = std::max(note_width, text_width(bar.note, 11));
+    note_width = std::max(note_width, text_width(bar.note));
   }
   Svg svg;
   RowLabels labels(bars);

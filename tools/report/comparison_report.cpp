@@ -3,7 +3,6 @@
 
 #include <fmt/core.h>
 
-#include "base/text.hpp"
 #include "tools/cli/serving_flags.hpp"
 #include "tools/render/text_table.hpp"
 #include "tools/report/comparison_text.hpp"
@@ -13,6 +12,20 @@
 namespace fabricast {
 namespace {
 
+Page opening(const Scenario& scenario, const Comparison& comparison) {
+  std::vector<std::string> answer = answer_of(scenario, comparison);
+  std::vector<std::string> points;
+  for (const WhatIfResult& result : comparison.what_ifs) {
+    if (result.share_left.value_or(1) < 0.5) {
+      points.push_back(fmt::format("{}: {}", result.name, gain_text(result.gain->mean.value)));
+    }
+  }
+  if (!points.empty()) {
+    answer.emplace_back("Less than half of the gain is left in these cases:");
+  }
+  return {scenario.heading, comparison.warnings, answer, points};
+}
+
 class ComparisonReport {
  public:
   ComparisonReport(const Scenario& scenario, const Comparison& comparison)
@@ -20,7 +33,7 @@ class ComparisonReport {
         comparison_(comparison),
         grid_(scenario.grid),
         cases_(Selection{{0}, grid_.models, grid_.lengths, {0}}.cells()),
-        page_(scenario.heading, answer()) {}
+        page_(opening(scenario, comparison)) {}
 
   std::string write() {
     add_fabrics();
@@ -30,7 +43,7 @@ class ComparisonReport {
     add_claims();
     add_what_ifs();
     add_assumptions();
-    return page_.finish(comparison_.warnings);
+    return page_.finish();
   }
 
  private:
@@ -38,21 +51,6 @@ class ComparisonReport {
     cell.fabric = fabric;
     cell.load = load;
     return comparison_.cells.at(cell);
-  }
-
-  [[nodiscard]] std::vector<std::string> answer() const {
-    std::vector<std::string> sentences = answer_of(scenario_, comparison_);
-    std::vector<std::string> halving;
-    for (const WhatIfResult& result : comparison_.what_ifs) {
-      if (result.share_left.value_or(1) < 0.5) {
-        halving.push_back(fmt::format("{}: {}", result.name, gain_text(result.gain->mean.value)));
-      }
-    }
-    if (!halving.empty()) {
-      sentences.push_back(fmt::format("Less than half of the gain is left in these cases. {}.",
-                                      join(halving, ". ")));
-    }
-    return sentences;
   }
 
   /// The one that accounts for the most communication over the fabric's cells.
@@ -68,7 +66,7 @@ class ComparisonReport {
   }
 
   void add_fabrics() {
-    page_.section("The systems", "The link or part that holds each one back the most is marked.");
+    page_.section("The systems", "A link or part that limits communication is marked in red.");
     for (const std::size_t fabric : grid_.fabrics) {
       page_.fabric(scenario_.fabrics[fabric], main_bottleneck(fabric));
     }
@@ -157,7 +155,7 @@ class ComparisonReport {
     const std::size_t load = grid_.loads[grid_.loads.size() * 2 / 3];
     page_.section("Where the time goes",
                   fmt::format("The time that the same work takes at concurrency {}; shorter is "
-                              "better. A fabric can shorten only the two collective parts, in "
+                              "better. A fabric can shorten only the last two parts, in "
                               "which GPUs wait for each other.",
                               load_text(scenario_.loads[load])));
     std::vector<StackedBar> bars;
@@ -171,7 +169,7 @@ class ComparisonReport {
           bars.push_back(time_bar(run->shares, *first_tok_s / run->output_tok_s,
                                   {.label = scenario_.fabrics[fabric].id,
                                    .group = group,
-                                   .note = percent(run->communication_share) + " waiting"}));
+                                   .note = percent(run->communication_share) + " on the fabric"}));
         }
       }
     }

@@ -1,6 +1,7 @@
 #include "tools/report/comparison_text.hpp"
 
 #include <algorithm>
+#include <array>
 #include <cmath>
 
 #include <fmt/core.h>
@@ -25,22 +26,24 @@ std::string gain_sentence(const std::string& fabric, const std::string& first,
                                ? "as many output tokens/s as"
                                : fmt::format("{} {} output tokens/s than", percent(std::abs(mean)),
                                              mean > 0 ? "more" : "fewer");
-  const std::string spread =
-      gain->cells == 1
-          ? ""
-          : fmt::format(" That is the mean of {} cases, which run from {} to {}.", gain->cells,
-                        gain_text(gain->least), gain_text(gain->greatest));
-  return fmt::format("{} serves {} {} (80% interval: {} to {}).{}", fabric, size, first,
-                     gain_text(interval.low), gain_text(interval.high), spread);
+  return fmt::format("{} serves {} {} (80% interval: {} to {}).", fabric, size, first,
+                     gain_text(interval.low), gain_text(interval.high));
 }
 
 std::string claims_sentence(const std::vector<ClaimVerdict>& claims) {
-  const auto count = [&](std::optional<bool> holds) {
-    return std::ranges::count(claims, holds, [](auto& claim) { return claim.deciding().holds; });
-  };
-  return fmt::format("Of {}, {} hold{}, {} fail{} and {} cannot be told within the error bars.",
-                     counted(claims.size(), "claim"), count(true), count(true) == 1 ? "s" : "",
-                     count(false), count(false) == 1 ? "s" : "", count(std::nullopt));
+  std::vector<std::string> counts;
+  for (const std::optional<bool> holds : {std::optional(true), std::optional(false), {}}) {
+    const auto count =
+        std::ranges::count(claims, holds, [](auto& claim) { return claim.deciding().holds; });
+    std::string verb = verdict_text(holds);
+    if (holds.has_value() && count > 1) {
+      verb.pop_back();
+    }
+    if (count > 0) {
+      counts.push_back(fmt::format("{} {}", count, verb));
+    }
+  }
+  return fmt::format("Claims: {}.", join(counts, ", "));
 }
 
 Rows cell_rows(const Scenario& scenario, const Comparison& comparison) {
@@ -117,17 +120,17 @@ std::string claims_text(const std::vector<ClaimVerdict>& claims) {
   for (const ClaimVerdict& claim : claims) {
     const std::size_t number = &claim - claims.data() + 1;
     const CheckVerdict& deciding = claim.deciding();
-    const std::string name = fmt::format("{}. {}", number, claim.name);
+    const std::string name = fmt::format("#{} {}", number, claim.name);
     if (claim.checks.size() > 1) {
       rows.body.push_back({name, "", "", verdict_text(deciding.holds)});
     }
     for (const CheckVerdict& check : claim.checks) {
       const bool part = claim.checks.size() > 1;
       rows.body.push_back({part ? "   " + check.check.name : name, claimed_text(check.check),
-                           simulated_text(check), (part ? "  " : "") + verdict_text(check.holds)});
+                           simulated_text(check), verdict_text(check.holds)});
     }
     if (deciding.holds == false || !deciding.simulated) {
-      reasons += wrapped(fmt::format("Claim {}: {}.", number, deciding.reason), "  ");
+      reasons += wrapped(fmt::format("#{}: {}.", number, deciding.reason), "  ");
     }
   }
   return terminal_table(rows) + reasons;
@@ -139,9 +142,14 @@ std::vector<std::string> answer_of(const Scenario& scenario, const Comparison& c
   const std::vector<std::size_t>& fabrics = scenario.grid.fabrics;
   std::vector<std::string> sentences;
   for (std::size_t index = 1; index < fabrics.size(); ++index) {
+    const std::optional<GainSummary>& gain = comparison.gains[index - 1];
     sentences.push_back(gain_sentence(scenario.fabrics[fabrics[index]].id,
-                                      scenario.fabrics[fabrics.front()].id,
-                                      comparison.gains[index - 1]));
+                                      scenario.fabrics[fabrics.front()].id, gain));
+    if (gain && gain->cells > 1) {
+      sentences.push_back(fmt::format("That is the mean of {} cases, which run from {} to {}.",
+                                      gain->cells, gain_text(gain->least),
+                                      gain_text(gain->greatest)));
+    }
   }
   if (!comparison.claims.empty()) {
     sentences.push_back(claims_sentence(comparison.claims));
@@ -197,8 +205,8 @@ std::string comparison_text(const Scenario& scenario, const Comparison& comparis
   }
   if (!comparison.what_ifs.empty()) {
     text += "\n" + terminal_table(what_if_rows(comparison));
-    text += wrapped(fmt::format("{} The last two columns: tokens/s against the first row.",
-                                scenario.what_if_about));
+    text += wrapped("The last two columns: each side's tokens/s against the first row. " +
+                    scenario.what_if_about);
   }
   if (!scenario.heading.assumptions.empty()) {
     text += "\n" + wrapped("Assumptions: " + join(scenario.heading.assumptions, " "));

@@ -96,12 +96,17 @@ Value what_if_fields(const WhatIfResult& result) {
   return fields;
 }
 
+template <class Point>
+Value load_fields(const Point& point) {
+  return Value::table({{"concurrency", point.clients},
+                       {"ttft_ms", in_ms(point.ttft)},
+                       {"tpot_ms", in_ms(point.tpot)},
+                       {"output_tok_s", point.output_tok_s}});
+}
+
 Value point_fields(const OperatingPoint& point) {
   Value fields = layout_fields(point.layout, point.attention_dp);
-  add_fields(fields, Value::table({{"concurrency", point.clients},
-                                   {"ttft_ms", in_ms(point.ttft)},
-                                   {"tpot_ms", in_ms(point.tpot)},
-                                   {"output_tok_s", point.output_tok_s}}));
+  add_fields(fields, load_fields(point));
   return fields;
 }
 
@@ -119,7 +124,8 @@ Value option_fields(const Option& option) {
                                    {"bottleneck", option.offer.bottleneck},
                                    {"chance_to_beat_winner", option.chance_cheaper}}));
   add_figure(fields, "break_even_price", option.break_even_price);
-  fields.set("frontier", list_of(frontier_of(option.offer), point_fields));
+  fields.set("workloads", list_of(option.offer.point.runs, load_fields<RunPoint>));
+  fields.set("frontier", list_of(option.frontier, point_fields));
   return fields;
 }
 

@@ -5,6 +5,7 @@
 #include <fmt/core.h>
 
 #include "base/embedded.hpp"
+#include "base/text.hpp"
 #include "scenarios/study/time_shares.hpp"
 #include "tools/render/fabric_drawing.hpp"
 #include "tools/render/markup.hpp"
@@ -30,20 +31,32 @@ std::string_view cell_class(std::string_view text) {
 
 }  // namespace
 
-Page::Page(Heading heading, const std::vector<std::string>& answer) : heading_(std::move(heading)) {
-  body_ = element("h1", heading_.name);
+Page::Page(Heading heading, Warnings warnings, const std::vector<std::string>& answer,
+           const std::vector<std::string>& points)
+    : heading_(std::move(heading)),
+      warnings_(std::move(warnings)),
+      body_(element("h1", heading_.name)) {
   if (!answer.empty()) {
     body_ += "<div class=\"answer\">\n";
     for (const std::string& sentence : answer) {
       paragraph(sentence);
     }
+    list(points);
     body_ += "</div>\n";
   }
   paragraph(heading_.about);
-  body_ +=
-      "<p class=\"aside\">These figures are simulated, not measured. An 80% interval is the range "
-      "in which the real figure should fall four times out of five. A token is about three "
-      "quarters of a word, and concurrency is the number of users served at once.</p>\n";
+  body_ += "<div class=\"aside\">\n";
+  paragraph(join(
+      concatenated({{"These figures are simulated, not measured."}, heading_.assumptions}), " "));
+  if (const std::vector<std::string>& all = warnings_.messages(); !all.empty()) {
+    paragraph(
+        fmt::format("Warning: {}.{}", all.front(), all.size() > 1 ? " More are at the end." : ""));
+  }
+  paragraph(
+      "An 80% interval is the range in which the real figure should fall four times out of five. A "
+      "token is about three quarters of a word, and concurrency is the number of users served at "
+      "once.");
+  body_ += "</div>\n";
 }
 
 void Page::section(std::string_view title, std::string_view introduction) {
@@ -53,6 +66,9 @@ void Page::section(std::string_view title, std::string_view introduction) {
 void Page::paragraph(std::string_view text) { body_ += element("p", text); }
 
 void Page::list(const std::vector<std::string>& items) {
+  if (items.empty()) {
+    return;
+  }
   body_ += "<ul>\n";
   for (const std::string& item : items) {
     body_ += element("li", item);
@@ -90,7 +106,9 @@ void Page::fabric(const FabricSpec& spec, const std::string& bottleneck) {
   body_ += fmt::format(
       "<figure class=\"fabric\">\n{}<figcaption><b>{}</b>: {}.{}</figcaption></figure>\n",
       fabric_svg(Fabric(spec), bottleneck), escaped(spec.id), escaped(parts_text(spec)),
-      bottleneck.empty() ? "" : fmt::format(" Limited by <b>{}</b>.", escaped(bottleneck)));
+      bottleneck.empty()
+          ? ""
+          : fmt::format(" Limited by <b>{}</b>.", escaped(bottleneck_text(bottleneck))));
 }
 
 void Page::assumptions(const std::vector<std::string>& more) {
@@ -98,10 +116,10 @@ void Page::assumptions(const std::vector<std::string>& more) {
   list(concatenated({heading_.assumptions, more}));
 }
 
-std::string Page::finish(const Warnings& warnings) {
-  if (!warnings.messages().empty()) {
+std::string Page::finish() {
+  if (!warnings_.messages().empty()) {
     body_ += element("h3", "The simulator's warnings");
-    list(warnings.messages());
+    list(warnings_.messages());
   }
   body_ += element("h3", "Method");
   paragraph(

@@ -14,8 +14,9 @@ namespace fabricast {
 /// One self-contained HTML page, written from top to bottom. All text is escaped.
 class Page {
  public:
-  /// Starts with the heading's name, the `answer` in a box, and what the heading says it is about.
-  Page(Heading heading, const std::vector<std::string>& answer);
+  /// Starts with the heading's name, the `answer` and its `points` in a box, and the chief caveats.
+  Page(Heading heading, Warnings warnings, const std::vector<std::string>& answer,
+       const std::vector<std::string>& points = {});
 
   void section(std::string_view title, std::string_view introduction = {});
   void paragraph(std::string_view text);
@@ -30,10 +31,11 @@ class Page {
   void assumptions(const std::vector<std::string>& more);
 
   /// Closes with the warnings and with how the figures were made.
-  [[nodiscard]] std::string finish(const Warnings& warnings);
+  [[nodiscard]] std::string finish();
 
  private:
   Heading heading_;
+  Warnings warnings_;
   std::string body_;
 };
 

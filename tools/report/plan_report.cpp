@@ -14,9 +14,18 @@ namespace {
 /// More would drown a picture. The last table lists them all.
 constexpr std::size_t most_drawn = 6;
 
+/// The best few, less those so far behind that they would dwarf the others.
+std::span<const Option> leaders_of(const Ranking& ranking) {
+  const std::vector<Option>& options = ranking.options;
+  std::size_t count = std::min(most_drawn, options.size());
+  while (count > 2 && options[count - 1].cost.value > 4 * options.front().cost.value) {
+    --count;
+  }
+  return std::span(options).first(count);
+}
+
 std::string limit_text(std::string_view what, std::optional<Duration> limit) {
-  return limit ? fmt::format(" On average they wait at most {1:g} ms {0}.", what, in_ms(*limit))
-               : "";
+  return limit ? fmt::format(" Their mean wait {} may be up to {:g} ms.", what, in_ms(*limit)) : "";
 }
 
 class PlanReport {
@@ -24,8 +33,8 @@ class PlanReport {
   PlanReport(const Plan& plan, const Ranking& ranking)
       : plan_(plan),
         ranking_(ranking),
-        leaders_(std::span(ranking.options).first(std::min(most_drawn, ranking.options.size()))),
-        page_(plan.heading, answer_of(plan, ranking)) {}
+        leaders_(leaders_of(ranking)),
+        page_(plan.heading, ranking.warnings, answer_of(plan, ranking)) {}
 
   std::string write() {
     if (!leaders_.empty()) {
@@ -38,7 +47,7 @@ class PlanReport {
     }
     add_rejections();
     add_assumptions();
-    return page_.finish(ranking_.warnings);
+    return page_.finish();
   }
 
  private:
@@ -63,7 +72,8 @@ class PlanReport {
       rows.body.push_back(
           {option.name, figure_text(option.ownership.price), figure_text(option.output_tok_s.value),
            fmt::format("{:.0f}", option.servers), figure_text(option.tokens_per_joule),
-           option.break_even_price ? with_interval(*option.break_even_price, price_text) : "none",
+           option.break_even_price ? with_interval(*option.break_even_price, estimate_text)
+                                   : "none",
            option.chance_cheaper ? chance_text(*option.chance_cheaper) : ""});
     }
     page_.figure(draw_stacked_bars({"purchase", "electricity"}, bars));
@@ -86,7 +96,7 @@ class PlanReport {
 
   void add_fabrics() {
     page_.section("The leading systems",
-                  "The link or part that holds each back the most is marked.");
+                  "A link or part that limits communication is marked in red.");
     page_.fabric(spec_of(leaders_.front()), leaders_.front().offer.bottleneck);
     if (ranking_.contest) {
       const Option& runner_up = ranking_.options[ranking_.contest->runner_up];
@@ -104,14 +114,12 @@ class PlanReport {
     Chart by_latency{"The frontier", {.label = "ms between tokens (TPOT)", .from = 0}, tok_s};
     for (const Option& option : leaders_) {
       Series& curve = by_clients.series.emplace_back(Series{option.name});
-      for (const OperatingPoint& point : option.offer.curves.front()) {
-        if (point.meets_limits()) {
-          const Interval band = interval_around(point.output_tok_s, option.offer.terms);
-          curve.points.push_back({1.0 * point.clients, point.output_tok_s, band.low, band.high});
-        }
+      for (const OperatingPoint& point : operating_points(plan_.mix, option.offer.curves.front())) {
+        const Interval band = interval_around(point.output_tok_s, option.offer.terms);
+        curve.points.push_back({1.0 * point.clients, point.output_tok_s, band.low, band.high});
       }
       Series& frontier = by_latency.series.emplace_back(Series{option.name});
-      for (const OperatingPoint& point : frontier_of(option.offer)) {
+      for (const OperatingPoint& point : option.frontier) {
         frontier.points.push_back({in_ms(point.tpot), point.output_tok_s});
       }
     }
@@ -135,8 +143,9 @@ class PlanReport {
     for (const Option& option : leaders_.subspan(1)) {
       rows.push_back({option.name});
       for (std::size_t index = 0; index < columns.size(); ++index) {
-        const double gain =
-            option.offer.point.workload_tok_s[index] / winner.offer.point.workload_tok_s[index] - 1;
+        const double gain = option.offer.point.runs[index].output_tok_s /
+                                winner.offer.point.runs[index].output_tok_s -
+                            1;
         rows.back().cells.push_back({gain, gain_text(gain)});
       }
     }
@@ -146,12 +155,13 @@ class PlanReport {
   void add_time() {
     page_.section("Where the time goes",
                   "The time that one server takes for the same work; shorter is better. A fabric "
-                  "can shorten only the two collective parts, in which GPUs wait for each other.");
+                  "can shorten only the last two parts, in which GPUs wait for each other.");
     std::vector<StackedBar> bars;
     for (const Option& option : leaders_) {
-      bars.push_back(time_bar(
-          option.offer.shares, 1 / option.output_tok_s.value,
-          {.label = option.name, .note = percent(option.offer.communication_share) + " waiting"}));
+      bars.push_back(
+          time_bar(option.offer.shares, 1 / option.output_tok_s.value,
+                   {.label = option.name,
+                    .note = percent(option.offer.communication_share) + " on the fabric"}));
     }
     page_.figure(draw_time_bars(bars));
   }

@@ -27,12 +27,10 @@ std::string break_even_sentence(const Plan& plan, const Ranking& ranking) {
     return fmt::format("{} is faster, but its electricity alone costs more per token.",
                        faster.name);
   }
-  const auto [price, interval] = *faster.break_even_price;
-  return fmt::format(
-      "Beside {} at {} {}, the faster {} is worth at most {} ({} to {}); its price is {}.",
-      slower.name, figure_text(slower.ownership.price), plan.economics.currency, faster.name,
-      price_text(price), price_text(interval.low), price_text(interval.high),
-      figure_text(faster.ownership.price));
+  return fmt::format("Beside {} at {} {}, the faster {} is worth at most {}; its price is {}.",
+                     slower.name, figure_text(slower.ownership.price), plan.economics.currency,
+                     faster.name, with_interval(*faster.break_even_price, estimate_text),
+                     figure_text(faster.ownership.price));
 }
 
 void add_contest(const Plan& plan, const Ranking& ranking, std::vector<std::string>& sentences) {
@@ -45,6 +43,11 @@ void add_contest(const Plan& plan, const Ranking& ranking, std::vector<std::stri
       runner_up.name, percent(margin, margin < 0.1 ? 1 : 0),
       chance_text(contest.chance_to_stay_ahead),
       contest.chance_to_stay_ahead < 0.7 ? ", so this is a close call" : ""));
+  const auto threat = std::ranges::max_element(ranking.options, {}, &Option::chance_cheaper);
+  if (&*threat != &runner_up && threat->chance_cheaper > 0.05) {
+    sentences.back() += fmt::format(" The likeliest to overtake it is {} ({}).", threat->name,
+                                    chance_text(*threat->chance_cheaper));
+  }
   sentences.push_back(break_even_sentence(plan, ranking));
   sentences.push_back(contest.flips.empty()
                           ? "No single input flips the choice, even if it moves tenfold."
@@ -103,11 +106,6 @@ std::string change_text(const Flip& flip) {
   const double change = std::abs(flip.factor - 1);
   return fmt::format("the {} is {} {}", flip.input, percent(change, change < 0.1 ? 1 : 0),
                      flip.factor > 1 ? "higher" : "lower");
-}
-
-std::string price_text(double price) {
-  const double unit = price > 0 ? std::pow(10, std::floor(std::log10(price)) - 2) : 1;
-  return figure_text(std::round(price / unit) * unit);
 }
 
 std::string chance_text(double chance) {

@@ -12,8 +12,6 @@ namespace fabricast {
 std::vector<std::string> answer_of(const Plan& plan, const Ranking& ranking);
 /// "the price of hgx-h100 is 12% lower".
 std::string change_text(const Flip& flip);
-/// To three significant digits, which is all that an estimate deserves: "128,000".
-std::string price_text(double price);
 /// Never quite "0%" or "100%".
 std::string chance_text(double chance);
 

@@ -11,6 +11,8 @@
 namespace fabricast {
 namespace {
 
+double three_digits(double value) { return *to_number(fmt::format("{:.3g}", value)); }
+
 void add_serving_keys(const Value& serving, std::vector<std::string>& settings) {
   for (const auto& [key, value] : serving.entries()) {
     settings.push_back(fmt::format("{} = {}", key, value.as_text()));
@@ -29,9 +31,12 @@ std::string terminal_table(const Rows& rows) {
 
 std::string figure_text(double value) {
   const double size = std::abs(value);
+  if (size < 1e-9) {
+    return "0";
+  }
   if (size < 999.5) {
-    const int decimals = size < 1e-9 ? 0 : 2 - static_cast<int>(std::floor(std::log10(size)));
-    return fmt::format("{:.{}f}", size < 1e-9 ? 0 : value, decimals);
+    const int decimals = 2 - static_cast<int>(std::floor(std::log10(three_digits(size))));
+    return fmt::format("{:.{}f}", value, decimals);
   }
   std::string digits = fmt::format("{:.0f}", size);
   for (std::size_t end = digits.size(); end > 3; end -= 3) {
@@ -39,6 +44,8 @@ std::string figure_text(double value) {
   }
   return value < 0 ? "-" + digits : digits;
 }
+
+std::string estimate_text(double value) { return figure_text(three_digits(value)); }
 
 std::string gain_text(double gain) {
   return std::abs(gain) < 0.005 ? "0%" : fmt::format("{:+.0f}%", gain * 100);
@@ -55,6 +62,19 @@ std::string counted(std::size_t count, std::string_view noun) {
   return fmt::format("{} {}{}", count, noun, count == 1 ? "" : "s");
 }
 
+std::string bottleneck_text(const std::string& bottleneck) {
+  if (const std::size_t arrow = bottleneck.find("->"); arrow != std::string::npos) {
+    return fmt::format("the link from {} to {}", bottleneck.substr(0, arrow),
+                       bottleneck.substr(arrow + 2));
+  }
+  if (bottleneck == "latency" || bottleneck == "launch") {
+    return "the fixed delay of small messages";
+  }
+  return bottleneck.ends_with(" channels")
+             ? fmt::format("how fast {} can push data along its route", words(bottleneck).front())
+             : bottleneck;
+}
+
 std::string parts_text(const FabricSpec& spec) {
   std::map<std::string, int> cpus;
   std::map<std::string, int> switches;
@@ -64,10 +84,10 @@ std::string parts_text(const FabricSpec& spec) {
   for (const SwitchSpec& chip : spec.switches) {
     ++switches[chip.part ? chip.part->name : "ideal switch"];
   }
-  std::vector<std::string> parts{fmt::format("{} × {}", spec.gpu_count, spec.gpu.name)};
+  std::vector<std::string> parts{fmt::format("{}\u00a0×\u00a0{}", spec.gpu_count, spec.gpu.name)};
   for (const auto* kind : {&cpus, &switches}) {
     for (const auto& [name, count] : *kind) {
-      parts.push_back(fmt::format("{} × {}", count, name));
+      parts.push_back(fmt::format("{}\u00a0×\u00a0{}", count, name));
     }
   }
   if (spec.nvlink.kind != NvlinkKind::none) {

@@ -20,6 +20,8 @@ std::string terminal_table(const Rows& rows);
 
 /// Three significant digits, or all of the whole part: 0.412, 38.5, 12,400.
 std::string figure_text(double value);
+/// Only three significant digits, which is all that an estimate deserves: 128,000.
+std::string estimate_text(double value);
 /// 0.31 as "+31%".
 std::string gain_text(double gain);
 /// "VALUE (LOW to HIGH)".
@@ -27,7 +29,9 @@ std::string with_interval(const Figure& figure, std::string (*spell)(double) = f
 /// "1 server", "3 servers".
 std::string counted(std::size_t count, std::string_view noun);
 
-/// "8 x RTX Pro 6000 Server; 2 x EPYC Turin; 2 x PEX89144".
+/// A result's `bottleneck` in plain words.
+std::string bottleneck_text(const std::string& bottleneck);
+/// The GPUs, CPUs and switches, counted.
 std::string parts_text(const FabricSpec& spec);
 /// The PCIe, collective and serving settings, and whether the parts are calibrated.
 std::string settings_text(const FabricSpec& spec);
