@@ -61,7 +61,8 @@ class Tuning {
                          std::min(0.92 * total_, planned_rings_ * ring_ll128_channel_ceiling()),
                          total_};
     const double laps = operation_ == Operation::all_reduce ? 2 : 1;
-    const double inside = (on_nvlink_ ? ring_latencies.nvlink : ring_latencies.pcie)[p];
+    const double inside = std::max((on_nvlink_ ? ring_latencies.nvlink : ring_latencies.pcie)[p],
+                                   proxy_overhead() * (protocol == Protocol::simple ? 3 : 1));
     const double latency = ring_latencies.base[p] + laps * (ranks_ - hosts_) * inside +
                            laps * (hosts_ - 1) * ring_latencies.network[p];
     return latency + kilobytes_ * bus_factor(operation_, group_.ranks()) / bus[p];
@@ -96,6 +97,12 @@ class Tuning {
  private:
   static std::size_t index_of(Protocol protocol) {
     return static_cast<std::size_t>(protocol) - static_cast<std::size_t>(Protocol::ll);
+  }
+
+  /// Across hosts, every step of a ring keeps a proxy thread busy.
+  [[nodiscard]] double proxy_overhead() const {
+    const bool amd = group_.cpu() != nullptr && group_.cpu()->vendor == CpuVendor::amd;
+    return hosts_ == 1 ? 0 : amd ? 2 : 1;
   }
 
   [[nodiscard]] double ll_ceiling() const {

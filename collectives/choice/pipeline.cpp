@@ -11,7 +11,7 @@ struct ProtocolSizes {
   /// Below this much data, NCCL uses fewer channels.
   Bytes least;
   Bytes ring_chunk;
-  /// What a GPU must have before it passes any of it on.
+  /// The least that a GPU passes on at a time.
   Bytes forwarded;
   Bytes tree_chunk;
   double most_slices;
@@ -22,9 +22,9 @@ ProtocolSizes sizes_of(Protocol protocol) {
   constexpr Bytes ll128_pass = bytes(38400);
   switch (protocol) {
     case Protocol::ll:
-      return {kib(4), kib(32), kib(4), kib(4), 4};
+      return {kib(4), kib(32), kib(4), kib(4), 1};
     case Protocol::ll128:
-      return {kib(5), kib(562.5), ll128_pass, ll128_pass, 4};
+      return {kib(5), kib(562.5), ll128_pass, ll128_pass, 1};
     default:
       return {kib(32), mib(2), kib(32), kib(512), 2};
   }
@@ -112,7 +112,11 @@ class Cutter {
   void cut_trees() {
     Job& job = pipeline_.job;
     use_channels(rings_.channels, sizes_.least);
-    use_rounds(sizes_.tree_chunk);
+    const bool all_reduce = job.operation == Operation::all_reduce;
+    // Back-to-back calls overlap along a chain, which has the effect of finer chunks.
+    use_rounds(all_reduce
+                   ? sizes_.tree_chunk
+                   : std::clamp(size_ / (16 * job.channels), sizes_.forwarded, sizes_.tree_chunk));
     if (ideal_) {
       constexpr double finest_rounds = 16384;
       job.rounds = std::clamp(std::floor(size_ / kib(job.channels)), 1.0, finest_rounds);
@@ -123,7 +127,6 @@ class Cutter {
         host_of_rank[rank] = static_cast<int>(host);
       }
     }
-    const bool all_reduce = job.operation == Operation::all_reduce;
     std::vector<Tree> trees;
     for (const Ring& ring : rings_.deal(job.channels)) {
       for (Tree& tree : all_reduce ? double_binary_trees(ring, host_of_rank)

@@ -99,8 +99,9 @@ std::size_t RingPacker::upper_bound() const {
   return static_cast<std::size_t>(bound);
 }
 
-std::vector<std::vector<int>> RingPacker::pack(Rate rate, PathClass farthest) {
+std::vector<std::vector<int>> RingPacker::pack(Rate rate, PathClass farthest, bool identical) {
   farthest_ = farthest;
+  identical_ = identical;
   room_.resize(capacities_.size());
   std::ranges::transform(capacities_, room_.begin(), [&](Rate each) { return each / rate; });
   best_.clear();
@@ -128,7 +129,9 @@ void RingPacker::start_ring() {
 void RingPacker::extend_ring(std::vector<bool>& visited) {
   const bool closing = rings_.back().size() == ranks_.size();
   for (const Hop& hop : hops_[rings_.back().back()]) {
-    if (closing != (hop.to == 0) || visited[hop.to] || !fits(hop)) {
+    const bool strays = identical_ && rings_.size() > 1 && !closing &&
+                        hop.to != rings_.front()[rings_.back().size()];
+    if (closing != (hop.to == 0) || visited[hop.to] || strays || !fits(hop)) {
       continue;
     }
     if (best_.size() >= enough_ || --tries_left_ < 0) {

@@ -19,7 +19,8 @@ class RingPacker {
   [[nodiscard]] std::vector<Rate> link_rates() const;
 
   /// Rings of `rate` that fit the planning rates together and have no hop beyond `farthest`.
-  std::vector<std::vector<int>> pack(Rate rate, PathClass farthest);
+  /// If `identical`, all take the same order.
+  std::vector<std::vector<int>> pack(Rate rate, PathClass farthest, bool identical);
 
  private:
   struct Share {
@@ -46,6 +47,7 @@ class RingPacker {
 
   // The search in progress.
   PathClass farthest_ = PathClass::nvl;
+  bool identical_ = false;
   /// How many more rings each link can carry.
   std::vector<double> room_;
   std::vector<std::vector<int>> rings_;

@@ -19,12 +19,15 @@ RingSet search_host(const Group& group, const std::vector<int>& ranks) {
   const bool ideal = group.library() == Library::ideal;
   RingSet best;
   for (const PathClass farthest : packer.path_classes()) {
+    // NCCL does not try to spread rings over the links between AMD's NUMA nodes.
+    const bool identical = !ideal && farthest == PathClass::sys && group.cpu() != nullptr &&
+                           group.cpu()->vendor == CpuVendor::amd;
     for (const Rate rate :
          ideal ? packer.link_rates() : candidate_ring_rates(group.fabric().spec().gpu, false)) {
       if (!ideal && rate < best.rate * 0.49) {
         break;
       }
-      RingSet packed{packer.pack(rate, farthest), rate, farthest};
+      RingSet packed{packer.pack(rate, farthest, identical), rate, farthest};
       if (total_of(packed) > total_of(best) * 1.001) {
         best = std::move(packed);
       }

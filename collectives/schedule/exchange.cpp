@@ -3,7 +3,7 @@
 namespace fabricast {
 namespace {
 
-/// Worker r sends for rank r and worker n + r receives, each with half of the channels' threads.
+/// Worker r sends for rank r and worker n + r receives.
 class ExchangeSchedule final : public Schedule {
  public:
   explicit ExchangeSchedule(const Job& job) : job_(job) {
@@ -11,7 +11,7 @@ class ExchangeSchedule final : public Schedule {
     for (const int active_in_send : {0, 1}) {
       for (int rank = 0; rank < job.ranks; ++rank) {
         const bool active = job.operation != Operation::send || rank == active_in_send;
-        add_worker({rank, active ? rounds : 0, job.channels / 2.0});
+        add_worker({rank, active ? rounds : 0, static_cast<double>(job.channels)});
       }
     }
   }

@@ -75,6 +75,8 @@ struct Worker {
   int steps = 0;
   /// How many channels' threads it has. Channels that do the same work are one worker.
   double channels = 1;
+  /// An earlier worker whose threads it shares, or -1.
+  int shares_threads_of = -1;
 };
 
 class Schedule {

@@ -9,6 +9,8 @@ namespace {
 constexpr Duration memory_latency = microseconds(0.6);
 /// The slice after which a fence takes half of its extra time.
 constexpr Bytes fence_growth_size = kib(8);
+/// What an LL channel's threads move side by side.
+constexpr Bytes ll_pass = kib(4);
 
 double wire_bytes_per_byte(Protocol protocol) {
   return protocol == Protocol::ll ? 2 : protocol == Protocol::ll128 ? 128.0 / 120 : 1;
@@ -31,22 +33,28 @@ Costs::Costs(const Group& group, Operation operation, Method method)
   signal_ = microseconds(of_gpu("flag_latency"));
   if (reads_peers_) {
     channel_rate_ = gb_per_s(of_gpu("shot_rate"));
+    signal_ += microseconds(of_gpu("shot_peer_time")) * (group.ranks() - 1) / 2;
     if (method.algorithm == Algorithm::two_shot) {
       signal_ += microseconds(of_gpu("two_shot_fence")) / 2;
     }
     return;
   }
-  channel_rate_ = gb_per_s(of_gpu("channel_rate"));
+  channel_rate_ = gb_per_s(of_gpu(method.protocol == Protocol::ll      ? "ll_channel_rate"
+                                  : method.protocol == Protocol::ll128 ? "ll128_channel_rate"
+                                                                       : "channel_rate")) *
+                  (exchange_ ? of_gpu("send_channel_share") : 1);
   if (method.protocol == Protocol::ll) {
-    *channel_rate_ *= of_gpu("ll_channel_share");
+    wire_overlap_ = of_gpu("ll_wire_overlap");
+    first_pass_overlap_ = of_gpu("ll_pass_overlap");
   } else if (method.protocol == Protocol::ll128) {
-    *channel_rate_ *= of_gpu("ll128_channel_share");
-    signal_ *= of_gpu("ll128_latency");
+    signal_ *= of_gpu(method.algorithm == Algorithm::tree ? "ll128_tree_latency" : "ll128_latency");
   } else {
     const Duration fence = microseconds(of_gpu("fence_latency"));
     signal_ += fence;
-    fence_growth_ = fence * of_gpu("fence_growth");
-    step_time_ = microseconds(of_gpu(in_switch_ ? "switch_round_time" : "slice_time"));
+    if (!exchange_) {
+      fence_growth_ = fence * of_gpu("fence_growth");
+      step_time_ = microseconds(of_gpu(in_switch_ ? "switch_round_time" : "slice_time"));
+    }
   }
 }
 
@@ -79,15 +87,23 @@ Duration Costs::launch_floor() const {
   return microseconds(of_cpu("enqueue_time")) * gpus;
 }
 
-Duration Costs::step_time(int network_peers) const {
+Duration Costs::proxy_queue(int network_peers) const {
   if (wires_only_ || !exchange_ || network_peers < 2) {
-    return step_time_;
+    return {};
   }
-  return step_time_ + microseconds(of_cpu("proxy_message_time")) * (network_peers - 1);
+  return microseconds(of_cpu("proxy_message_time")) * (network_peers - 1);
 }
 
-Duration Costs::fence_growth(Bytes written) const {
-  return fence_growth_ * (written / (written + fence_growth_size));
+Duration Costs::latency_after(Duration latency, const Writing& writing) const {
+  if (writing.size == Bytes()) {
+    return latency;
+  }
+  // Inline flags travel with the data, so the first of them cross while the rest queue for a link.
+  const Duration hidden =
+      std::min(latency, writing.time - writing.threads_time) * wire_overlap_ +
+      writing.threads_time * std::min(1.0, ll_pass / writing.size) * first_pass_overlap_;
+  return std::max(Duration(), latency - hidden) +
+         fence_growth_ * (writing.size / (writing.size + fence_growth_size));
 }
 
 double Costs::kernel_weight(Medium medium) const {

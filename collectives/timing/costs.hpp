@@ -19,6 +19,14 @@ struct Leg {
   bool crosses_network = false;
 };
 
+/// How one channel wrote a step's bytes.
+struct Writing {
+  Bytes size;
+  /// What its threads alone would need, and what it took.
+  Duration threads_time;
+  Duration time;
+};
+
 /// What the library's kernels really cost for one method; nothing but wires in the ideal library.
 /// It reads each parameter only when that matters, so that a fit knows what moves a result.
 class Costs {
@@ -30,9 +38,11 @@ class Costs {
   /// The least time in which the host can issue one call after another.
   [[nodiscard]] Duration launch_floor() const;
   /// For which a worker is busy in a step, besides moving bytes.
-  [[nodiscard]] Duration step_time(int network_peers) const;
-  /// What a fence adds to a message's latency after one channel wrote this much.
-  [[nodiscard]] Duration fence_growth(Bytes written) const;
+  [[nodiscard]] Duration step_time() const { return step_time_; }
+  /// How long a step's last message waits for the host thread that posts them to the network.
+  [[nodiscard]] Duration proxy_queue(int network_peers) const;
+  /// A message's latency, given its `latency` when empty and how its bytes were written.
+  [[nodiscard]] Duration latency_after(Duration latency, const Writing& writing) const;
 
   [[nodiscard]] Leg sending(int src_rank, int dst_rank, Carrier carrier) const;
   [[nodiscard]] Leg receiving(int src_rank, int dst_rank, Carrier carrier) const;
@@ -59,6 +69,8 @@ class Costs {
   std::optional<Rate> channel_rate_;
   Duration signal_;
   Duration fence_growth_;
+  double wire_overlap_ = 0;
+  double first_pass_overlap_ = 0;
   Duration step_time_;
   mutable std::array<std::optional<double>, 8> kernel_weights_;
 };

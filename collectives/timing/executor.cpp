@@ -33,7 +33,9 @@ struct Pattern {
   std::vector<End> sends;
   /// Empty if the step moves nothing through any resource.
   std::optional<PathId> path;
-  Duration step_time;
+  Duration proxy_queue;
+  /// What one channel's threads need for a byte.
+  double seconds_per_byte = 0;
 };
 
 struct Thread {
@@ -163,19 +165,22 @@ class Executor {
       pattern.sends.push_back({message.peer, share, connection});
     }
     out.usage.insert(out.usage.end(), in.usage.begin(), in.usage.end());
-    if (const double busy = std::max(in.seconds_per_byte, out.seconds_per_byte); busy > 0) {
-      if (!thread.channels) {
-        thread.channels = engine_.add_resource(
+    pattern.seconds_per_byte = std::max(in.seconds_per_byte, out.seconds_per_byte);
+    if (pattern.seconds_per_byte > 0) {
+      Thread& owner =
+          worker.shares_threads_of < 0 ? thread : threads_[first_thread + worker.shares_threads_of];
+      if (!owner.channels) {
+        owner.channels = engine_.add_resource(
             {trace_ != nullptr
-                 ? fmt::format("gpu{} channels {}", gpu_of(thread, thread.worker), thread.worker)
+                 ? fmt::format("gpu{} channels {}", gpu_of(owner, owner.worker), owner.worker)
                  : "",
              one_channel * worker.channels});
       }
-      out.usage.push_back({*thread.channels, busy * one_channel.si()});
+      out.usage.push_back({*owner.channels, pattern.seconds_per_byte * one_channel.si()});
     }
-    pattern.step_time = costs.step_time(out.network_peers);
+    pattern.proxy_queue = costs.proxy_queue(out.network_peers);
     if (!out.usage.empty()) {
-      pattern.path = engine_.add_path(out.usage, pattern.step_time);
+      pattern.path = engine_.add_path(out.usage, costs.step_time());
     }
     return pattern;
   }
@@ -238,7 +243,7 @@ class Executor {
     if (pattern.path) {
       engine_.start_transfer(*pattern.path, thread.size, id);
     } else {
-      engine_.start_delay(pattern.step_time, id);
+      engine_.start_delay(thread.program->costs->step_time(), id);
     }
   }
 
@@ -249,12 +254,14 @@ class Executor {
     if (trace_ != nullptr && pattern.path) {
       record(thread, pattern);
     }
-    const Duration published =
-        engine_.now() + thread.program->costs->fence_growth(
-                            thread.size / worker_of(thread, thread.worker).channels);
+    const Bytes each = thread.size / worker_of(thread, thread.worker).channels;
+    const Writing writing{each, seconds(in_bytes(each) * pattern.seconds_per_byte),
+                          engine_.now() - thread.ready};
     for (const End& send : pattern.sends) {
       Connection& connection = connections_[send.connection];
-      connection.arrivals.push_back(published + connection.latency);
+      connection.arrivals.push_back(
+          engine_.now() + pattern.proxy_queue +
+          thread.program->costs->latency_after(connection.latency, writing));
       if (connection.awaited) {
         collect_messages(connection.receiver);
       }
