@@ -14,6 +14,7 @@
 #include "base/error.hpp"
 #include "base/files.hpp"
 #include "base/text.hpp"
+#include "base/toml_plain.hpp"
 #include "base/toml_statements.hpp"
 
 namespace fabricast {
@@ -81,20 +82,6 @@ std::vector<const toml::table::value_type*> in_order(const toml::table& table, b
   return entries;
 }
 
-toml::value parse_statement(const std::string& text) {
-  // Names and GPU lists make up most of a large fabric, and hold nothing to interpret.
-  const auto equals = text.find_first_of("=.\"'");
-  const auto plain = [](char c) { return c >= ' ' && c <= '~' && c != '"' && c != '\\'; };
-  if (std::string_view(text).substr(equals).starts_with("=\"")) {
-    const std::string content = text.substr(equals + 2, text.size() - equals - 4);
-    if (std::ranges::all_of(content, plain)) {
-      return toml::table{{text.substr(0, equals), content}};
-    }
-  }
-  std::istringstream stream(text);
-  return toml::parse(stream, "");
-}
-
 class Assembler {
  public:
   explicit Assembler(const std::string& file) : file_(file) { root_.value.written_at(file); }
@@ -103,30 +90,38 @@ class Assembler {
     statement_ = &statement;
     braces_seen_ = 0;
     Branch* table = statement.kind == Kind::assignment ? current_ : &root_;
+    if (auto plain = read_plain_statement(statement, file_)) {
+      put(*table, plain->key, std::move(plain->value));
+      return;
+    }
     const auto* part = &*parsed().as_table().begin();
     for (int i = 1; i < statement.key_parts; ++i) {
       table = &descend(*table, part->first);
       part = &*part->second.as_table().begin();
     }
-    const std::string& key = part->first;
-    if (statement.kind == Kind::assignment) {
-      const auto [branch, fresh] = table->child(key, convert(part->second, key, statement.line));
+    put(*table, part->first, convert(part->second, part->first, statement.line));
+  }
+
+  Value finish() { return root_.finish(); }
+
+ private:
+  /// A header has no use for its `value`.
+  void put(Branch& table, const std::string& key, Value value) {
+    if (statement_->kind == Kind::assignment) {
+      const auto [branch, fresh] = table.child(key, std::move(value));
       refuse_repeat(!fresh, *branch);
       branch->open = false;
-    } else if (statement.kind == Kind::table_header) {
-      current_ = table->child(key, placed(Value::table(), key)).first;
+    } else if (statement_->kind == Kind::table_header) {
+      current_ = table.child(key, placed(Value::table(), key)).first;
       refuse_repeat(std::exchange(current_->has_header, true) || !current_->open, *current_);
     } else {
-      Branch& array = *table->child(key, placed(Value::list(), key)).first;
+      Branch& array = *table.child(key, placed(Value::list(), key)).first;
       refuse_repeat(!array.open || !array.value.is(Value::Kind::list), array);
       array.has_header = true;
       current_ = &array.add(key, placed(Value::table(), key));
     }
   }
 
-  Value finish() { return root_.finish(); }
-
- private:
   [[noreturn]] void fail(const std::string& message) const {
     throw InputError(fmt::format("{}:{}", file_, statement_->line), message);
   }
@@ -154,7 +149,8 @@ class Assembler {
     const auto [known, fresh] = parsed_.try_emplace(statement_->text);
     if (fresh) {
       try {
-        known->second = parse_statement(statement_->text);
+        std::istringstream stream(statement_->text);
+        known->second = toml::parse(stream, "");
       } catch (const std::exception& error) {
         fail(fmt::format("{} is not valid TOML; {}", in_quotes(trim(statement_->text)),
                          advice(error.what())));

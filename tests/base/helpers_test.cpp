@@ -7,6 +7,8 @@
 #include "base/parallel.hpp"
 #include "base/statistics.hpp"
 #include "base/text.hpp"
+#include "base/toml.hpp"
+#include "base/toml_plain.hpp"
 #include "tests/support/checks.hpp"
 
 namespace fabricast::testing {
@@ -85,6 +87,25 @@ TEST_CASE("broken or bottomless JSON is refused") {
 TEST_CASE("JSON is written with whole numbers plain and impossible ones null") {
   const Value document = Value::table({{"n", 3.0}, {"x", 0.1}, {"bad", std::nan("")}});
   CHECK(to_json(document) == "{\n  \"n\": 3,\n  \"x\": 0.1,\n  \"bad\": null\n}\n");
+}
+
+TEST_CASE("a plain TOML statement reads as it does through toml11") {
+  const auto is_plain = [](const std::string& text) {
+    return read_plain_statement(toml_statements(text, "f").front(), "f").has_value();
+  };
+  const std::string plain = R"("k.1" = { z = 0.25, a = [1, 20], "m" = { t = "x, y" }, last = 5 })";
+  // A sign is enough to leave it to toml11.
+  const std::string signed_five = plain.substr(0, plain.size() - 3) + "+5 }";
+  CHECK(is_plain(plain));
+  CHECK_FALSE(is_plain(signed_five));
+  const Value quick = parse_toml(plain, "f");
+  const Value general = parse_toml(signed_five, "f");
+  CHECK(to_json(quick) == to_json(general));
+  CHECK(quick.at("k.1").at("a").items()[1].place() == general.at("k.1").at("a").items()[1].place());
+  for (const char* text : {"a = 01", "a = 1.", "a = .5", "a = 1e3", "a.b = 1", R"(a = "\n")",
+                           R"(a = """x""")", "a = { b = 1, b = 2 }"}) {
+    CHECK_FALSE(is_plain(text));
+  }
 }
 
 TEST_CASE("data files travel inside the program") {
