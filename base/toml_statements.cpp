@@ -12,8 +12,9 @@
 namespace fabricast {
 namespace {
 
-constexpr int deepest = 32;
+constexpr int deepest_nesting = 32;
 constexpr std::size_t longest_key = 1024;
+constexpr int most_values = 1000000;
 constexpr int most_values_in_line = 1000;
 /// Lists are folded at this width, since toml11 copies the whole line for every value in it.
 constexpr std::size_t folding_width = 120;
@@ -79,10 +80,10 @@ class Scanner {
     rest_.remove_prefix(taken.size());
     return taken;
   }
-  /// Comments too.
+  /// Comments too, and the fences of a block copied from Markdown.
   void skip_blanks() {
     rest_.remove_prefix(std::min(rest_.size(), rest_.find_first_not_of(" \t\r")));
-    if (rest_.starts_with('#')) {
+    if (rest_.starts_with('#') || rest_.starts_with("```")) {
       take_until("\n");
     }
   }
@@ -147,13 +148,16 @@ class Scanner {
   }
 
   void check_depth(int depth) const {
-    if (depth > deepest) {
-      fail(fmt::format("tables and lists nest deeper than the limit of {}", deepest));
+    if (depth > deepest_nesting) {
+      fail(fmt::format("tables and lists nest deeper than the limit of {}", deepest_nesting));
     }
   }
 
   void value(int depth) {
     check_depth(depth);
+    if (++values_ > most_values) {
+      fail(fmt::format("the file holds more than the limit of {} values", most_values));
+    }
     if (++values_in_line_ > most_values_in_line) {
       fail(fmt::format("more than {} values in braces; write them under a [header]",
                        most_values_in_line));
@@ -248,6 +252,7 @@ class Scanner {
   std::string_view rest_;
   const std::string& file_;
   int line_ = 1;
+  int values_ = 0;
   TomlStatement now_;
   std::size_t line_start_ = 0;
   int values_in_line_ = 0;

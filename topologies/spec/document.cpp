@@ -93,13 +93,15 @@ Value resolve(const FabricText& fabric, std::vector<std::string> chain) {
     return document;
   }
   const FabricText parent = find_fabric(extends->as_text(), fabric.file, extends->place());
-  chain.push_back(fabric.text);
-  if (std::ranges::count(chain, parent.text) > 0) {
+  chain.push_back(fabric.file);
+  if (std::ranges::count(chain, parent.file) > 0) {
     extends->fail(fmt::format("{} leads back to this file in a loop; remove one 'extends'",
                               in_quotes(extends->as_text())));
   }
   if (chain.size() > longest_chain) {
-    extends->fail(fmt::format("more than {} files extend one another; merge some", longest_chain));
+    extends->fail(fmt::format(
+        "files extend one another in a loop, or more than {} deep; remove one 'extends'",
+        longest_chain));
   }
   Value base = resolve(parent, std::move(chain));
   // A variant is a different machine, so it does not go by its parent's name.
@@ -221,11 +223,12 @@ void merge(Value& base, const Value& over) {
 }
 
 void apply_override(Value& document, const std::string& assignment) {
-  constexpr std::size_t deepest = 8;
+  constexpr std::size_t deepest_key = 8;
   const auto equals = assignment.find('=');
   const std::string_view key = trim(std::string_view(assignment).substr(0, equals));
   const std::vector<std::string_view> path = split(key, '.');
-  if (equals == std::string::npos || path.size() > deepest || std::ranges::count(path, "") > 0) {
+  if (equals == std::string::npos || path.size() > deepest_key ||
+      std::ranges::count(path, "") > 0) {
     throw InputError("--set", fmt::format("cannot read {}; write it like 'pcie.p2p=false'",
                                           in_quotes(assignment)));
   }

@@ -18,6 +18,7 @@
 namespace fabricast {
 namespace {
 
+constexpr std::size_t most_cpus = 64;
 constexpr std::size_t most_switches = most_gpus;
 constexpr std::size_t most_links = 100000;
 constexpr int deepest_tree = 64;
@@ -75,7 +76,7 @@ class WiringReader {
   WiringReader(const Value& document, FabricSpec& spec) : document_(document), spec_(spec) {}
 
   void read() {
-    for (const Value& entry : limited("cpu", 64)) {
+    for (const Value& entry : limited("cpu", most_cpus)) {
       read_cpu(entry);
     }
     for (const Value& entry : limited("switch", most_switches)) {
