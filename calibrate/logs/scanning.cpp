@@ -5,8 +5,8 @@
 #include <fmt/core.h>
 
 #include "base/error.hpp"
-#include "base/json.hpp"
 #include "base/text.hpp"
+#include "base/units.hpp"
 
 namespace fabricast {
 namespace {
@@ -24,7 +24,8 @@ std::size_t markup_length(std::string_view text) {
     return 0;
   }
   constexpr std::string_view tag_end = "]<stdout>:";
-  const auto end = text.find_first_not_of("0123456789,", 1);
+  constexpr std::size_t longest_tag = 128;
+  const auto end = text.substr(0, longest_tag).find_first_of("[] ", 1);
   return end != npos && text.substr(end).starts_with(tag_end) ? end + tag_end.size() : 0;
 }
 
@@ -142,32 +143,6 @@ double checked_figure(double figure, const std::string& place) {
                                         figure));
   }
   return figure;
-}
-
-Value parse_json_within(std::string_view text, const std::string& file) {
-  // A brace opens the object only if a key follows it.
-  auto start = text.find('{');
-  while (start != npos &&
-         text.substr(std::min(text.find_first_not_of(" \t\n", start + 1), text.size()), 1) !=
-             "\"") {
-    start = text.find('{', start + 1);
-  }
-  std::string object(text);
-  if (const auto end = text.rfind('}'); start != npos && end != npos && start < end) {
-    object.resize(end + 1);
-    // Blanks keep the line numbers of errors true.
-    std::replace_if(
-        object.begin(), object.begin() + static_cast<std::ptrdiff_t>(start),
-        [](char c) { return c != '\n'; }, ' ');
-  }
-  try {
-    return parse_json(object, file);
-  } catch (const InputError& error) {
-    // The parser quotes the text it stopped at, and nccl-tests stores the whole environment.
-    const std::string_view message = error.what();
-    throw InputError(fmt::format("{}; if the run was cut short, repeat it or use its text output",
-                                 message.substr(0, message.find("; last read"))));
-  }
 }
 
 }  // namespace fabricast

@@ -6,8 +6,6 @@
 #include <string_view>
 #include <vector>
 
-#include "base/value.hpp"
-
 // Pasted text comes behind prefixes of every kind: ranks, host names, times, quotation marks. So
 // the readers look for what they know within a line, and never count from its start.
 namespace fabricast {
@@ -55,8 +53,5 @@ std::size_t matrix_columns(const LineReader& lines);
 std::optional<MatrixRow> matrix_row(const LineReader& lines, std::size_t row, std::size_t columns);
 /// Throws an InputError at `place` for a negative or absurdly large figure.
 double checked_figure(double figure, const std::string& place);
-
-/// The JSON object in `text`, which may have a command line or a code fence around it.
-Value parse_json_within(std::string_view text, const std::string& file);
 
 }  // namespace fabricast

@@ -23,7 +23,7 @@ constexpr const char* help =
     "\n"
     "Usage: fabricast-probe -o OUT.json [--quick] [--timeout SECONDS]\n"
     "\n"
-    "  -o, --output FILE   Where the results go\n"
+    "  -o, --output FILE   Where the results go; an earlier FILE is kept as FILE.old\n"
     "  --quick             Fewer pairs, sizes and rounds, and no forced NCCL algorithms\n"
     "  --timeout SECONDS   Give a test up as hung after this long (default 120)\n"
     "  -h, --help          Show this help\n"

@@ -74,9 +74,12 @@ std::string foreign_layers(const Value& decoder) {
   return "";
 }
 
-std::string reason_to_refuse(const Value& config, const Value& decoder, const std::string& name) {
-  if (const Value* refused = group_with("refused", name)) {
-    return refused->at("because").as_text();
+std::string reason_to_refuse(const Value& config, const Value& decoder,
+                             const std::vector<std::string>& names) {
+  for (const std::string& name : names) {
+    if (const Value* refused = group_with("refused", name)) {
+      return refused->at("because").as_text();
+    }
   }
   const Value* has_encoder = config.find("is_encoder_decoder");
   if (has_encoder != nullptr && !has_encoder->is(Value::Kind::null) && has_encoder->as_bool()) {
@@ -98,9 +101,13 @@ const Value& family_defaults(const Value& config, const Value& decoder) {
   if (names.empty()) {
     config.fail("the key 'model_type' is missing; give a Hugging Face model's config.json");
   }
-  const std::string name = names.front();
-  const std::string reason = reason_to_refuse(config, decoder, name);
-  const Value* family = group_with("family", name);
+  // An architecture may narrow its type down, as MiniMaxM2ForCausalLM does "minimax".
+  if (names.size() > 1 && family_key(names[1]).starts_with(family_key(names[0])) &&
+      group_with("family", names[0]) == nullptr && group_with("family", names[1]) != nullptr) {
+    names.erase(names.begin());
+  }
+  const std::string reason = reason_to_refuse(config, decoder, names);
+  const Value* family = group_with("family", names.front());
   if (family != nullptr && reason.empty()) {
     return *family;
   }

@@ -7,7 +7,7 @@
 #include <fmt/core.h>
 
 #include "base/files.hpp"
-#include "base/json.hpp"
+#include "base/pasted_json.hpp"
 #include "base/text.hpp"
 #include "scenarios/models/family.hpp"
 #include "scenarios/models/quantisation.hpp"
@@ -167,7 +167,8 @@ int count_dense_layers(const Settings& settings, int layers) {
 }
 
 void read_feed_forward(const Settings& settings, Model& model) {
-  model.intermediate = settings.required({"intermediate_size"}, widest_layer);
+  model.intermediate =
+      settings.required({"intermediate_size", "moe_intermediate_size"}, widest_layer);
   model.experts =
       settings.count_or({"num_experts", "num_local_experts", "n_routed_experts"}, 0, most_experts);
   if (model.experts == 0) {
@@ -184,7 +185,8 @@ void read_feed_forward(const Settings& settings, Model& model) {
       settings.count_or({"moe_intermediate_size"}, model.intermediate, widest_layer);
   model.intermediate =
       settings.count_or({"intermediate_size_mlp"}, model.intermediate, widest_layer);
-  const int shared = settings.count_or({"n_shared_experts"}, 0, most_shared_experts);
+  const int shared =
+      settings.count_or({"n_shared_experts", "num_shared_experts"}, 0, most_shared_experts);
   model.shared_intermediate =
       settings.count_or({"shared_expert_intermediate_size", "shared_intermediate_size"},
                         shared * model.expert_intermediate, widest_layer);
@@ -197,21 +199,9 @@ void read_weight_type(const Settings& settings, const std::string& path, Model& 
   if (const Value* table = settings.find({"quantization_config", "compression_config"})) {
     apply_quantisation(*table, model);
   } else if (file_stem(path) == "config" && is_file(beside)) {
-    const Value document = parse_json(read_text_file(beside, largest_config), beside);
+    const Value document = parse_pasted_json(read_text_file(beside, largest_config), beside);
     apply_quantisation(document.at("quantization"), model);
   }
-}
-
-/// Python writes these into JSON, which has no such words.
-std::string without_non_finite(std::string_view text) {
-  std::string cleaned(text);
-  for (const std::string_view word : {" -Infinity", " Infinity", " NaN"}) {
-    for (auto at = cleaned.find(word); at != std::string::npos; at = cleaned.find(word, at + 1)) {
-      std::fill_n(cleaned.begin() + static_cast<std::ptrdiff_t>(at), word.size(), ' ');
-      cleaned[at + 1] = '0';
-    }
-  }
-  return cleaned;
 }
 
 /// The file's own name, or for config.json its folder's.
@@ -242,7 +232,7 @@ bool is_model_config(std::string_view text) {
 }
 
 Model read_model_config(std::string_view text, const std::string& path) {
-  const Value config = parse_json(without_non_finite(text), path);
+  const Value config = parse_pasted_json(text, path);
   const Settings settings(config, decoder_of(config));
   Model model{.id = name_of(path),
               .source = path,

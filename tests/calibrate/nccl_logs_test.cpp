@@ -104,6 +104,14 @@ TEST_CASE("a log with no readable row is an error that says what was expected") 
       "a.log:2: -7.5");
 }
 
+TEST_CASE("a log with an absurd number of runs is refused") {
+  std::string text;
+  for (int run = 0; run <= 20'000; ++run) {
+    text += "# nThread 1 nGpus 1\n";
+  }
+  CHECK_CONTAINS(error_of([&] { return read_log(text, "a.log"); }), "limit of 20000 runs");
+}
+
 TEST_CASE("a time that was cut short is left out, with a warning") {
   const Log log = read_log(preamble(2) + header + row + "2097152 524288 float sum -1 9", "a.log");
   CHECK(log.runs.at(0).rows.size() == 1);

@@ -62,8 +62,7 @@ TEST_CASE("the probe expects what each collective is defined to deliver") {
 }
 
 Layout layout_with(int gpus, bool p2p) {
-  Layout layout{
-      .gpus = gpus, .smallest_memory = std::size_t{8} << 30U, .lowest_compute_capability = 90};
+  Layout layout{.gpus = gpus, .smallest_memory = std::size_t{8} << 30U};
   for (int gpu = 0; gpu < gpus && p2p; ++gpu) {
     layout.peers.at(gpu).set().reset(gpu);
   }
@@ -88,7 +87,7 @@ TEST_CASE("the probe plans only what the machine allows") {
   Layout layout = layout_with(4, true);
   CHECK_FALSE(series_of(layout).contains("all_reduce_ring_ll128"));
   CHECK_FALSE(series_of(layout).contains("all_to_far_host_engine"));
-  layout.nvswitch = true;
+  layout.nvls = true;
   layout.numa_node[3] = 1;
   CHECK(series_of(layout).contains("all_reduce_nvls"));
   CHECK(series_of(layout).contains("all_to_far_host_engine"));
@@ -214,7 +213,9 @@ Finished run_with(const FaultyDevice::Fault& fault) {
       "gpu = 'l40s'\n[[cpu]]\nname = 'cpu0'\nmodel = 'epyc-genoa'\ngpus = '0-1'\n", "two.toml"));
   Session session = session_in(folder);
   session.make_device = [&] { return std::make_unique<FaultyDevice>(fabric, fault); };
+  folder.write("probe.json", "earlier");
   const Outcome outcome = run_session(session);
+  CHECK(read_text_file(session.output + ".old") == "earlier");
   return {outcome, load_log(session.output)};
 }
 

@@ -70,7 +70,8 @@ probe::Machine SimulatedDevice::describe() {
 }
 
 probe::NcclView SimulatedDevice::nccl_view() {
-  return {.nvswitch = fabric_.spec().nvlink.kind == NvlinkKind::nvswitch};
+  const bool nvswitch = fabric_.spec().nvlink.kind == NvlinkKind::nvswitch;
+  return {.nvswitch = nvswitch, .nvls = nvswitch && fabric_.spec().gpu.compute_capability >= 90};
 }
 
 Route SimulatedDevice::route_of(const probe::Flow& flow, bool p2p) const {
@@ -148,6 +149,7 @@ std::string simulated_probe_output(const Fabric& fabric, const SimulatedProbe& o
   const probe::Machine machine = device.describe();
   probe::Layout layout = probe::layout_of(machine);
   layout.nvswitch = device.nccl_view().nvswitch;
+  layout.nvls = device.nccl_view().nvls;
   const probe::Plan plan = probe::make_plan(layout, options.quick);
   probe::Report report{
       .quick = options.quick, .complete = true, .machine = probe::to_json(machine)};

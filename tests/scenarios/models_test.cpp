@@ -150,6 +150,18 @@ TEST_CASE("architectures that cannot be modelled are refused by name") {
   CHECK_CONTAINS(error_of([] { return config("llama", R"("layer_types": ["conv"])"); }), "'conv'");
 }
 
+TEST_CASE("the architecture's name counts too") {
+  CHECK(config("minimax", R"("architectures": ["MiniMaxM2ForCausalLM"])").layers == 4);
+  CHECK_CONTAINS(
+      error_of([] { return config("llama", R"("architectures": ["MambaForCausalLM"])"); }),
+      "MambaForCausalLM");
+}
+
+TEST_CASE("a config may be pasted with a fence and a trailing comma") {
+  const std::string text = config_text("llama", {}, R"("note": "a \", ] NaN", "limits": [NaN,],)");
+  CHECK(read_model_config("Mine {1}:\n```json\n" + text + "\n```\n", "a.json").hidden == 512);
+}
+
 TEST_CASE("a broken config is refused with the key") {
   CHECK_CONTAINS(error_of([] { return config("llama", "", {.layers = 0}); }), "num_hidden_layers");
   CHECK_CONTAINS(error_of([] { return config("llama", "", {.heads = 7}); }), "add head_dim");

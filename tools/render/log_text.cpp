@@ -126,9 +126,19 @@ std::string heading(const Log& log) {
   return text;
 }
 
+std::string ends_text(const CopyTest& test, int CopyFlow::* end) {
+  GpuList gpus;
+  for (const CopyFlow& flow : test.flows) {
+    if (flow.*end != host_end) {
+      gpus.push_back(flow.*end);
+    }
+  }
+  return gpus.empty() ? "host" : to_text(gpus);
+}
+
 /// The probe's tests of several pairs at once, which fit no matrix.
 std::string concurrent_text(const Log& log) {
-  TextTable table({"flows at once", "count", "slowest (GB/s)", "total (GB/s)"});
+  TextTable table({"flows at once", "from", "to", "slowest (GB/s)", "total (GB/s)"});
   bool any = false;
   for (const CopyTest& test : log.copies) {
     if (log.kind != LogKind::probe ||
@@ -142,7 +152,7 @@ std::string concurrent_text(const Log& log) {
       total += *flow.rate;
       slowest = std::min(slowest, *flow.rate);
     }
-    table.add_row({test.name, std::to_string(test.flows.size()),
+    table.add_row({test.name, ends_text(test, &CopyFlow::src), ends_text(test, &CopyFlow::dst),
                    fmt::format("{:.2f}", in_gb_s(slowest)), fmt::format("{:.2f}", in_gb_s(total))});
     any = true;
   }

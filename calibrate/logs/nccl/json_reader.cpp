@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <set>
 
+#include "base/pasted_json.hpp"
 #include "base/text.hpp"
 #include "calibrate/logs/nccl/run_builder.hpp"
 #include "calibrate/logs/readers.hpp"
@@ -95,7 +96,7 @@ bool is_nccl_json(std::string_view text) {
 }
 
 void read_nccl_json(std::string_view text, Log& log) {
-  const Value document = parse_json_within(text, log.file);
+  const Value document = parse_pasted_json(text, log.file);
   const Value* config = document.find("config");
   NcclRunBuilder builder{.run = {.place = log.file}};
 

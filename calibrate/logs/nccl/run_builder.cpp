@@ -166,7 +166,7 @@ void NcclRunBuilder::add_row(const NcclRow& row) {
 }
 
 void NcclRunBuilder::finish(Log& log) {
-  constexpr std::size_t most_runs = 200'000;
+  constexpr std::size_t most_runs = 20'000;
   if (log.runs.size() >= most_runs) {
     throw InputError(run.place,
                      fmt::format("more than the limit of {} runs; split the file", most_runs));

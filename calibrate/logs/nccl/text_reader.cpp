@@ -13,11 +13,13 @@ namespace {
 enum class Part { nothing, banner, name, options, ranks, header, rows, footer };
 
 using Environment = std::map<std::string, std::string>;
-constexpr std::size_t most_variables = 256;
+constexpr std::size_t most_variables = 64;
+constexpr std::size_t longest_setting = 128;
 
 void remember(Environment& environment, std::string_view name, std::string_view value) {
-  if (environment.size() < most_variables) {
-    environment[std::string(name)] = value.substr(0, most_variables);
+  const std::string key(name.substr(0, longest_setting));
+  if (environment.size() < most_variables || environment.contains(key)) {
+    environment[key] = value.substr(0, longest_setting);
   }
 }
 
@@ -105,7 +107,8 @@ class TextReader {
       enter(Part::options);
       builder_.set_launch(number_after("nThread").value_or(1), *number_after("nGpus"),
                           number_after("graph:").value_or(0) > 0);
-    } else if (contains(line, "Rank") && number_after("Rank") && number_after("device")) {
+    } else if (contains(line, "Rank") && !contains(line, "NCCL INFO") && number_after("Rank") &&
+               number_after("device")) {
       enter(Part::ranks);
       read_rank();
     } else if (auto table = NcclTable::from_header(tokens)) {
@@ -186,7 +189,7 @@ class TextReader {
       const auto equals = word.find('=');
       if (word.starts_with("NCCL_") && equals != std::string_view::npos) {
         const auto value =
-            words(after(line, word.substr(0, equals + 1)).substr(0, most_variables), " \t'\";");
+            words(after(line, word.substr(0, equals + 1)).substr(0, longest_setting), " \t'\";");
         remember(command ? for_next_run_ : exported_, word.substr(0, equals),
                  value.empty() ? "" : value[0]);
       }

@@ -3,6 +3,7 @@
 
 #include <fmt/core.h>
 
+#include "base/pasted_json.hpp"
 #include "base/text.hpp"
 #include "calibrate/logs/nvbandwidth/test_cases.hpp"
 #include "calibrate/logs/readers.hpp"
@@ -52,17 +53,19 @@ void read_devices(const Value& devices, Log& log) {
 
 void read_case(const Value& entry, Log& log) {
   NvbandwidthCase test{.name = entry.at("name").as_text(), .place = entry.place()};
-  if (const Value* matrix = entry.find("bandwidth_matrix")) {
+  if (const Value* matrix = entry.find("bandwidth_matrix");
+      matrix != nullptr && !matrix->is(Value::Kind::null)) {
     test.matrices = read_matrices(*matrix);
   }
-  if (const Value* description = entry.find("bandwidth_description")) {
+  if (const Value* description = entry.find("bandwidth_description");
+      description != nullptr && description->is(Value::Kind::text)) {
     test.description = description->as_text();
   }
   const Value* status = entry.find("status");
   const std::string outcome = status == nullptr ? "Passed" : status->as_text();
-  if (outcome == "Waived") {
+  if (same_name(trim(outcome), "Waived")) {
     log.waived.push_back(test.name);
-  } else if (outcome != "Passed") {
+  } else if (!same_name(trim(outcome), "Passed")) {
     log.failures.push_back(fmt::format("{}: {}", test.name, outcome));
   }
   add_nvbandwidth_case(test, log);
@@ -75,7 +78,7 @@ bool is_nvbandwidth_json(std::string_view text) {
 }
 
 void read_nvbandwidth_json(std::string_view text, Log& log) {
-  const Value document = parse_json_within(text, log.file);
+  const Value document = parse_pasted_json(text, log.file);
   const Value& report = document.at("nvbandwidth");
   if (const Value* devices = report.find("GPU Device list")) {
     read_devices(*devices, log);

@@ -88,7 +88,8 @@ void add_cells(const NvbandwidthCase& test, Log& log) {
   const std::vector<MatrixRow>& rows = total ? test.matrices.back() : test.matrices.front();
   const int columns = static_cast<int>(rows.front().size());
   log.gpu_count = std::max(log.gpu_count, columns);
-  if (contains(test.name, "device_to_device") && std::ssize(rows) < columns) {
+  const bool square = contains(test.name, "device_to_device") && !contains(test.name, "_all");
+  if (square && std::ssize(rows) < columns) {
     warn_of_lost_rows(log, test.place, rows.size(), rows.front().size());
   }
   // Each figure of these tests involves every GPU of one host.

@@ -8,6 +8,8 @@
 namespace fabricast {
 namespace {
 
+constexpr const char* unnamed = "unnamed";
+
 /// The name of a test that follows `label`, or nothing.
 std::string test_after(Tokens tokens, std::string_view label) {
   std::string_view name = token_after(tokens, label);
@@ -50,12 +52,12 @@ class NvbandwidthReader {
         case_.name = summed;
         finish_case();
       }
-    } else if (contains(line, "Waiv")) {
-      // Some releases name the test here, the others on a "Running" line above.
+    } else if (contains(line, "Waived") || contains(line, "Waiving ")) {
+      // Releases name the test here, on a "Running" line above, or not at all.
       const std::string named = test_after(tokens, "Waiving");
-      if (!named.empty() || (!case_.name.empty() && case_.matrices.empty())) {
-        log_.waived.push_back(named.empty() ? case_.name : named);
-      }
+      const bool running = !case_.name.empty() && case_.matrices.empty();
+      const std::string fallback = running ? case_.name : unnamed;
+      log_.waived.push_back(named.empty() ? fallback : named);
       finish_case();
     } else if (is_description(line)) {
       if (!case_.matrices.empty() && !contains(case_.name, "device_to_device_bidirectional")) {
@@ -108,7 +110,7 @@ class NvbandwidthReader {
 
   void finish_case() {
     if (case_.name.empty() && !case_.matrices.empty()) {
-      case_.name = "unnamed";
+      case_.name = unnamed;
       log_.warnings.add(log_.file +
                         ": a matrix has lost the 'Running' and 'SUM' lines that name its test, so "
                         "it cannot be fitted");

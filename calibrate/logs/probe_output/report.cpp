@@ -4,6 +4,7 @@
 
 #include <fmt/core.h>
 
+#include "base/pasted_json.hpp"
 #include "calibrate/logs/readers.hpp"
 #include "calibrate/logs/scanning.hpp"
 
@@ -39,7 +40,7 @@ ProbedHop hop_to(const Value& device, const Value& port) {
 bool is_probe_output(std::string_view text) { return contains(text, "\"fabricast-probe\""); }
 
 Value parse_probe_report(std::string_view text, const std::string& file) {
-  Value report = parse_json_within(text, file);
+  Value report = parse_pasted_json(text, file);
   const Value& format = report.at("format");
   if (format.as_count(1, 1'000'000) > 1) {
     format.fail(

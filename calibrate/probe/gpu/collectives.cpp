@@ -6,27 +6,26 @@
 #include <future>
 #include <string>
 
-#include "resources.hpp"
-
 namespace fabricast::probe {
 namespace {
 
 void check_nccl(ncclResult_t status, const char* call) {
   if (status != ncclSuccess) {
-    throw std::runtime_error(std::string(call) + ": " + ncclGetErrorString(status));
+    throw std::runtime_error(std::string(call) + ": " + ncclGetErrorString(status) + ". " +
+                             ncclGetLastError(nullptr));
   }
 }
 
 /// One GPU's part in one test.
 class Rank {
  public:
-  Rank(const Collective& test, int rank, int ordinal, ncclComm_t communicator)
+  Rank(const Collective& test, int rank, const TimedStream& stream, ncclComm_t communicator)
       : test_(test),
         rank_(rank),
         communicator_(communicator),
-        input_(Buffer::on_gpu(ordinal, test.bytes)),
-        output_(Buffer::on_gpu(ordinal, test.bytes)),
-        stream_(ordinal) {
+        input_(Buffer::on_gpu(stream.ordinal(), test.bytes)),
+        output_(Buffer::on_gpu(stream.ordinal(), test.bytes)),
+        stream_(stream) {
     input_.fill({.first_seed = rank});
   }
 
@@ -135,7 +134,7 @@ class Rank {
   ncclComm_t communicator_;
   Buffer input_;
   Buffer output_;
-  TimedStream stream_;
+  const TimedStream& stream_;
   Owned<cudaGraph_t, cudaGraphDestroy> graph_;
   Owned<cudaGraphExec_t, cudaGraphExecDestroy> replay_;
 };
@@ -161,12 +160,12 @@ int nccl_version() {
   return version;
 }
 
-Clique::Clique(std::vector<int> ordinals)
-    : ordinals_(std::move(ordinals)), communicators_(ordinals_.size()) {
+Clique::Clique(const std::vector<int>& ordinals)
+    : streams_(ordinals.begin(), ordinals.end()), communicators_(ordinals.size()) {
   // A graph would register the buffers with NCCL, which lets go of them only after they are freed.
   setenv("NCCL_GRAPH_REGISTER", "0", 0);
   check_nccl(
-      ncclCommInitAll(communicators_.data(), static_cast<int>(ordinals_.size()), ordinals_.data()),
+      ncclCommInitAll(communicators_.data(), static_cast<int>(ordinals.size()), ordinals.data()),
       "ncclCommInitAll");
 }
 
@@ -178,7 +177,7 @@ Timings Clique::time(const Collective& test, int rounds) const {
   std::vector<Rank> ranks;
   ranks.reserve(test.ranks);
   for (int rank = 0; rank < test.ranks; ++rank) {
-    ranks.emplace_back(test, rank, ordinals_.at(rank), communicators_.at(rank));
+    ranks.emplace_back(test, rank, streams_.at(rank), communicators_.at(rank));
   }
   on_all(ranks, &Rank::warm_up);
   for (const Rank& rank : ranks) {

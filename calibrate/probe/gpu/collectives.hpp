@@ -5,6 +5,7 @@
 #include <nccl.h>
 
 #include "../measure/device.hpp"
+#include "resources.hpp"
 
 namespace fabricast::probe {
 
@@ -14,13 +15,13 @@ int nccl_version();
 class Clique {
  public:
   /// By CUDA ordinal, in rank order.
-  explicit Clique(std::vector<int> ordinals);
+  explicit Clique(const std::vector<int>& ordinals);
 
   /// Each sample is the mean over the ranks, as nccl-tests reports it.
   [[nodiscard]] Timings time(const Collective& test, int rounds) const;
 
  private:
-  std::vector<int> ordinals_;
+  std::vector<TimedStream> streams_;
   std::vector<ncclComm_t> communicators_;
 };
 

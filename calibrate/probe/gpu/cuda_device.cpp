@@ -131,11 +131,17 @@ class CudaDevice : public Device {
     }
     // NCCL chooses transports when it first connects.
     time(Collective{Operation::all_reduce, static_cast<int>(gpus_.size()), gpus_.size() << 20U}, 1);
+    const std::string messages = contents_of(log);
+    const auto logged = [&](const std::string& text) {
+      return messages.find(text) != std::string::npos;
+    };
+    constexpr int hopper = 90;
     NcclView view{.topology_xml = contents_of(dump)};
     view.nvswitch = view.topology_xml.find(R"(tclass="0x068000")") != std::string::npos;
-    const std::string messages = contents_of(log);
+    view.nvls =
+        view.nvswitch && gpus_[0].compute_capability >= hopper && !logged(" 0 nvls channels");
     for (const std::string transport : {"P2P", "SHM", "NET"}) {
-      if (messages.find(" via " + transport) != std::string::npos) {
+      if (logged(" via " + transport)) {
         view.transports.push_back(transport);
       }
     }
@@ -195,18 +201,20 @@ class CudaDevice : public Device {
     const Buffer from = Buffer::on_host(ordinal, bytes, {});
     const Buffer to = Buffer::on_gpu(ordinal, bytes);
     const TimedStream stream(ordinal);
-    const auto send_4_gib = [&] {
-      for (int i = 0; i < 64; ++i) {
-        check(cudaMemcpyAsync(to.data(), from.data(), bytes, cudaMemcpyDefault, stream.use()),
-              "cudaMemcpyAsync");
-      }
+    const auto send = [&] {
+      check(cudaMemcpyAsync(to.data(), from.data(), bytes, cudaMemcpyDefault, stream.use()),
+            "cudaMemcpyAsync");
     };
+    int copies = 0;
     const auto awake = std::chrono::steady_clock::now() + std::chrono::milliseconds(300);
-    while (std::chrono::steady_clock::now() < awake) {
-      send_4_gib();
+    for (; std::chrono::steady_clock::now() < awake; ++copies) {
+      send();
       stream.wait();
     }
-    send_4_gib();
+    // As many again keep it busy for as long, however slow it is.
+    for (int i = 0; i < copies; ++i) {
+      send();
+    }
     std::vector<PciDevice> path = sysfs_.path_to(bus_ids_[gpu]);
     stream.wait();
     return path;

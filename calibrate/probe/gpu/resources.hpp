@@ -68,6 +68,7 @@ class TimedStream {
  public:
   explicit TimedStream(int ordinal);
 
+  [[nodiscard]] int ordinal() const { return ordinal_; }
   /// Makes its GPU the calling thread's current one.
   [[nodiscard]] cudaStream_t use() const;
   void record_start() const;

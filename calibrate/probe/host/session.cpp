@@ -59,6 +59,10 @@ class Supervisor {
     });
     report_.machine = Json::verbatim(worker.receive(session_.timeout));
     std::memcpy(&layout_, worker.receive(session_.timeout).data(), sizeof layout_);
+    // An earlier run may have cost an hour, and this one may not get as far.
+    if (const std::string earlier = contents_of(session_.output); !earlier.empty()) {
+      replace_file(session_.output + ".old", earlier);
+    }
     save();
   }
 
@@ -68,10 +72,12 @@ class Supervisor {
       const NcclView view = device.nccl_view();
       send(to_json(view).text());
       send(view.nvswitch ? "nvswitch" : "");
+      send(view.nvls ? "nvls" : "");
     });
     try {
       report_.nccl = Json::verbatim(worker.receive(session_.timeout));
       layout_.nvswitch = !worker.receive(session_.timeout).empty();
+      layout_.nvls = !worker.receive(session_.timeout).empty();
     } catch (const WorkerFailed& error) {
       record_failure({.series = "nccl_topology", .what = Collective{}}, error.what());
     }

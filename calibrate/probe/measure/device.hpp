@@ -73,6 +73,8 @@ struct Machine {
 struct NcclView {
   std::string topology_xml;
   bool nvswitch = false;
+  /// Whether the NVSwitches can reduce.
+  bool nvls = false;
   /// Those of "P2P", "SHM" and "NET" that an all-reduce on all GPUs used.
   std::vector<std::string> transports;
 };

@@ -217,8 +217,7 @@ class Planner {
         }
       }
     }
-    constexpr int hopper = 90;
-    if (layout_.nvswitch && layout_.lowest_compute_capability >= hopper && gpus_ > 2) {
+    if (layout_.nvls && gpus_ > 2) {
       force("nvls", {{"NCCL_ALGO", "nvls"}});
     }
     if (!layout_.nvswitch && layout_.peers[0].any()) {
@@ -239,16 +238,14 @@ Layout layout_of(const Machine& machine) {
     throw std::runtime_error("the probe takes 1 to " + std::to_string(most_gpus) +
                              " GPUs; choose some with CUDA_VISIBLE_DEVICES");
   }
-  Layout layout{.smallest_memory = machine.gpus[0].memory_bytes,
-                .lowest_compute_capability = machine.gpus[0].compute_capability};
+  Layout layout{.smallest_memory = machine.gpus[0].memory_bytes};
   for (const Gpu& gpu : machine.gpus) {
     layout.numa_node.at(layout.gpus) = gpu.numa_node;
     for (const int peer : gpu.peers) {
       layout.peers.at(layout.gpus).set(peer);
     }
     layout.smallest_memory = std::min(layout.smallest_memory, gpu.memory_bytes);
-    layout.lowest_compute_capability =
-        std::min(layout.lowest_compute_capability, gpu.compute_capability);
+
     ++layout.gpus;
   }
   return layout;

@@ -16,8 +16,9 @@ struct Layout {
   std::array<int, most_gpus> numa_node{};
   std::array<std::bitset<most_gpus>, most_gpus> peers{};
   std::size_t smallest_memory = 0;
-  int lowest_compute_capability = 0;
+  /// As in NcclView.
   bool nvswitch = false;
+  bool nvls = false;
 };
 /// Throws beyond `most_gpus`.
 Layout layout_of(const Machine& machine);
