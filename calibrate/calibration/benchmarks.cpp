@@ -134,7 +134,7 @@ void add_sweep(Table& table, Sweep sweep, const std::string& fabric_file, const 
   try {
     const auto build = [spec = parse_fabric_spec(fabric_file, id, sweep.overrides)](
                            const Parameters& parameters) { return Fabric(spec, parameters); };
-    table.setups.push_back(setup_of(sweep, {.name = "collectives"}, build));
+    table.setups.push_back(setup_of(sweep, {.name = "collective"}, build));
   } catch (const InputError& error) {
     throw InputError(sweep.rows.front().place, error.what());
   }
@@ -168,10 +168,10 @@ Table benchmarks_of(const Evidence& evidence, const FabricSpec& spec) {
   for (const Sweep& sweep : evidence.sweeps) {
     add_sweep(table, sweep, fabric_file, spec.id);
   }
-  add_setup(table, "copies", copy_benchmarks(evidence), spec);
-  add_setup(table, "load latencies", load_benchmarks(evidence), spec);
+  add_setup(table, "copy", copy_benchmarks(evidence), spec);
+  add_setup(table, "latency", load_benchmarks(evidence), spec);
   add_setup(table, "GPU memory", memory_benchmarks(evidence), spec);
-  add_setup(table, "GEMMs", gemm_benchmarks(evidence), spec);
+  add_setup(table, "GEMM", gemm_benchmarks(evidence), spec);
   return table;
 }
 

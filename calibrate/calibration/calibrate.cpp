@@ -21,10 +21,12 @@ namespace {
 constexpr std::size_t most_figures_fitted = 400;
 constexpr double most_independent_figures = 100;
 /// One machine strays further from the catalog than the catalog's own uncertainty says.
+constexpr double prior_widening = 2;
 constexpr double least_prior_uncertainty = 0.15;
 constexpr double least_calibrated_uncertainty = 0.03;
 /// In standard deviations of the prior.
 constexpr double surprising_move = 2.5;
+constexpr double poor_fit = 0.15;
 
 Parameters catalog_under(const Calibration& calibration) {
   Parameters parameters = Parameters::catalog();
@@ -48,10 +50,11 @@ std::optional<Prior> prior_of(const std::string& key, const Parameters& known) {
   if (definition.uncertainty == 0) {
     return std::nullopt;
   }
-  const double uncertainty = estimate.basis == Basis::calibrated
-                                 ? std::max(estimate.uncertainty, least_calibrated_uncertainty)
-                                 : std::max(std::hypot(definition.uncertainty, definition.spread),
-                                            least_prior_uncertainty);
+  const double uncertainty =
+      estimate.basis == Basis::calibrated
+          ? std::max(estimate.uncertainty, least_calibrated_uncertainty)
+          : std::max(prior_widening * std::hypot(estimate.uncertainty, definition.spread),
+                     least_prior_uncertainty);
   return Prior{.value = estimate.value, .uncertainty = uncertainty};
 }
 
@@ -66,7 +69,7 @@ std::set<std::size_t> refused_rows(const std::vector<RowResult>& results, Warnin
   for (const auto& [machine, row, outcome] : results) {
     if (outcome.predicted.empty()) {
       refused.insert(row.index);
-      warnings.add(fmt::format("some {} are left out: {}", machine.name, outcome.refusal));
+      warnings.add(fmt::format("some {} figures are left out: {}", machine.name, outcome.refusal));
     }
   }
   return refused;
@@ -162,7 +165,13 @@ void add_errors(const std::vector<RowResult>& before, const std::vector<RowResul
   };
   result.overall = summary("all", all);
   for (const auto& [kind, errors] : kinds) {
-    result.kinds.push_back(summary(kind, errors));
+    const double left = result.kinds.emplace_back(summary(kind, errors)).after;
+    if (left > poor_fit) {
+      result.warnings.add(
+          fmt::format("the calibration still misses the {} figures by {:.0f}%; "
+                      "check that the fabric has the measured GPU, CPU and wiring",
+                      kind, left * 100));
+    }
   }
 }
 

@@ -227,16 +227,15 @@ bool infer_a_fault(const Evidence& evidence, const Parameters& parameters, const
     return false;
   }
   const Suspect& suspect = suspects[best - gains.begin()];
-  const auto rivals =
-      std::ranges::count_if(gains, [&](double gain) { return gain > as_good * *best; }) - 1;
+  const bool rivalled =
+      std::ranges::count_if(gains, [&](double gain) { return gain > as_good * *best; }) > 1;
   diagnosis.spec = suspect.spec;
   diagnosis.faults.push_back(
       {suspect.kind,
        fmt::format("the machine is as slow as if {}{}", suspect.clause,
-                   rivals > 0 ? fmt::format("; {} other faults would look the same, and "
-                                            "fabricast-probe can tell them apart",
-                                            rivals)
-                              : "")});
+                   rivalled
+                       ? ". Other faults would look the same; fabricast-probe can tell them apart"
+                       : "")});
   return true;
 }
 

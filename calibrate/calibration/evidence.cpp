@@ -10,19 +10,11 @@
 
 #include "base/files.hpp"
 #include "base/text.hpp"
+#include "calibrate/calibration/logged_runs.hpp"
+#include "topologies/import/identify.hpp"
 
 namespace fabricast {
 namespace {
-
-int gpu_count_of(const FabricSpec& spec) { return spec.gpu_count * spec.cluster.nodes; }
-
-void check_gpu_count(int measured, const FabricSpec& spec, const std::string& place) {
-  if (measured > gpu_count_of(spec)) {
-    throw InputError(place, fmt::format("this was measured on {} GPUs, but the fabric {} has {}; "
-                                        "name the measured machine with --fabric",
-                                        measured, spec.id, gpu_count_of(spec)));
-  }
-}
 
 std::vector<Sweep> sweeps_of_fabric(std::vector<Sweep> sweeps, const FabricSpec& spec,
                                     const std::string& file) {
@@ -41,156 +33,6 @@ std::vector<Sweep> sweeps_of_fabric(std::vector<Sweep> sweeps, const FabricSpec&
     }
   }
   return sweeps;
-}
-
-Operation operation_of(const CollectiveRun& run, const LogHints& hints, Warnings& warnings) {
-  if (run.operation && hints.operation && run.operation != hints.operation) {
-    warnings.add(fmt::format("{}: the log says {}, so --op does not apply to this run", run.place,
-                             operation_names(*run.operation)));
-  }
-  if (run.operation || hints.operation) {
-    return run.operation ? *run.operation : *hints.operation;
-  }
-  std::vector<std::string> names(run.candidates.size());
-  std::ranges::transform(run.candidates, names.begin(), operation_names);
-  if (names.size() != 1) {
-    throw InputError(run.place, "the log does not name its collective; say which with --op" +
-                                    (names.empty() ? "" : " (" + join(names, " or ") + ")"));
-  }
-  warnings.add(
-      fmt::format("{}: the log does not name its collective; it looks like {}, and --op "
-                  "says otherwise",
-                  run.place, names.front()));
-  return run.candidates.front();
-}
-
-GpuList gpus_of(const CollectiveRun& run, const FabricSpec& spec, const LogHints& hints,
-                Warnings& warnings) {
-  check_gpu_count(run.ranks, spec, run.place);
-  if (!hints.gpus.empty()) {
-    if (run.ranks != 0 && run.ranks != std::ssize(hints.gpus)) {
-      throw InputError("--gpus", fmt::format("lists {} GPUs, but the run at {} has {} ranks",
-                                             hints.gpus.size(), run.place, run.ranks));
-    }
-    return hints.gpus;
-  }
-  if (!run.gpus.empty() && std::ranges::max(run.gpus) < spec.gpu_count) {
-    return run.gpus;
-  }
-  if (run.ranks == 0) {
-    warnings.add(run.place + ": the log does not list its ranks; all GPUs are assumed (--gpus)");
-    return first_gpus(gpu_count_of(spec));
-  }
-  const int hosts = std::clamp(run.hosts, 1, run.ranks);
-  const int per_host = (run.ranks + hosts - 1) / hosts;
-  if (hosts == 1) {
-    return first_gpus(run.ranks);
-  }
-  if (hosts > spec.cluster.nodes || per_host > spec.gpu_count) {
-    throw InputError(run.place, fmt::format("this ran on {} hosts with {} GPUs each, but the "
-                                            "fabric has {} of {}; describe them under [cluster]",
-                                            hosts, per_host, spec.cluster.nodes, spec.gpu_count));
-  }
-  GpuList gpus(run.ranks);
-  for (int rank = 0; rank < run.ranks; ++rank) {
-    gpus[rank] = rank / per_host * spec.gpu_count + rank % per_host;
-  }
-  return gpus;
-}
-
-std::vector<std::string> overrides_of(const CollectiveSettings& settings) {
-  std::vector<std::string> overrides;
-  const auto add = [&](std::string_view key, const std::string& value) {
-    overrides.push_back(fmt::format("collectives.{}={}", key, value));
-  };
-  add("library", library_names(settings.library.value_or(Library::nccl)));
-  if (settings.version) {
-    add("version", to_text(*settings.version));
-  }
-  if (settings.launch) {
-    add("launch", launch_names(*settings.launch));
-  }
-  if (settings.algorithm != Algorithm::automatic) {
-    add("algorithm", algorithm_names(settings.algorithm));
-  }
-  if (settings.protocol != Protocol::automatic) {
-    add("protocol", protocol_names(settings.protocol));
-  }
-  if (settings.channels) {
-    add("channels", std::to_string(*settings.channels));
-  }
-  if (settings.p2p_level != P2pLevel::standard) {
-    add("p2p_level", p2p_level_names(settings.p2p_level));
-  }
-  return overrides;
-}
-
-/// Why the log says that NCCL used no peer transfers; empty if it does not say so.
-std::string sign_of_no_p2p(const CollectiveRun& run) {
-  const auto disabled = run.environment.find("NCCL_P2P_DISABLE");
-  if (disabled != run.environment.end() && disabled->second == "1") {
-    return "NCCL_P2P_DISABLE=1 was set";
-  }
-  const auto uses = [&](const char* name) { return std::ranges::count(run.transports, name) > 0; };
-  return uses("SHM") && !uses("P2P") ? "every hop went through host memory (SHM)" : "";
-}
-
-std::vector<TimedSize> valid_rows(const CollectiveRun& run, std::vector<Fault>& faults) {
-  const auto is_wrong = [](const CollectiveRow& row) { return row.wrong.value_or(0) > 0; };
-  const auto wrong = std::ranges::count_if(run.rows, is_wrong);
-  if (wrong > 0 || run.validation_failed) {
-    faults.push_back(
-        {FaultKind::validation,
-         fmt::format("{}: validation failed: the collective gave wrong values, so {} "
-                     "left out. Check ACS, the IOMMU and the links",
-                     run.place,
-                     wrong > 0 ? fmt::format("{} of its rows are", wrong) : "the whole run is")});
-  }
-  std::vector<TimedSize> rows;
-  for (const CollectiveRow& row : run.rows) {
-    const bool trusted = wrong > 0 ? !is_wrong(row) : !run.validation_failed;
-    if (trusted && row.size > Bytes() && row.time > Duration()) {
-      rows.push_back({.place = run.place, .size = row.size, .time = row.time});
-    }
-  }
-  return rows;
-}
-
-/// Empty for a run that can be fitted.
-std::string why_unusable(const CollectiveRun& run) {
-  if (!run.other_operation.empty()) {
-    return run.other_operation + " is not modelled";
-  }
-  if (run.launch_only) {
-    return "it timed only the launch (--cputime)";
-  }
-  if (run.groups > 1) {
-    return "the log does not say which GPUs formed each group";
-  }
-  return run.ranks == 1 ? "it has one rank" : "";
-}
-
-void add_run(const CollectiveRun& run, const FabricSpec& spec, const LogHints& hints,
-             Evidence& evidence) {
-  Sweep sweep{.overrides = overrides_of(run.settings), .rows = valid_rows(run, evidence.faults)};
-  if (sweep.rows.empty()) {
-    return;
-  }
-  if (const std::string reason = why_unusable(run); !reason.empty()) {
-    evidence.warnings.add(fmt::format("{}: left out, since {}", run.place, reason));
-    return;
-  }
-  sweep.operation = operation_of(run, hints, evidence.warnings);
-  sweep.gpus = gpus_of(run, spec, hints, evidence.warnings);
-  const std::string sign = sign_of_no_p2p(run);
-  if (!sign.empty() && (spec.pcie.p2p || spec.nvlink.kind != NvlinkKind::none)) {
-    sweep.overrides.insert(sweep.overrides.end(), {"pcie.p2p=false", "nvlink.kind=none"});
-    evidence.faults.push_back(
-        {FaultKind::p2p, fmt::format("{}: P2P was not in use: {}. The run is fitted as staged in "
-                                     "host memory",
-                                     run.place, sign)});
-  }
-  evidence.sweeps.push_back(std::move(sweep));
 }
 
 /// Routes model a copy engine that writes. Of the ways in which a log made the same copies, this
@@ -227,8 +69,29 @@ void add_copies(const Log& log, Evidence& evidence) {
   }
 }
 
+void check_gpu_name(const Log& log, const FabricSpec& spec, Warnings& warnings) {
+  if (log.gpu_names.empty()) {
+    return;
+  }
+  const DetectedMachine machine{.gpus = {{.name = log.gpu_names.front()}}};
+  ImportedFabric unused;
+  try {
+    if (identify_gpu(machine, "", log.file, unused).architecture == spec.gpu.architecture) {
+      return;
+    }
+  } catch (const InputError&) {
+    // A GPU that the catalog lacks may well be what the fabric describes.
+    return;
+  }
+  warnings.add(
+      fmt::format("{}: this was measured on {}, but the fabric's GPU is {}, so the "
+                  "fitted values will go to the wrong part; try --set gpu=ID",
+                  log.file, in_quotes(log.gpu_names.front()), spec.gpu.id));
+}
+
 void add_log(const Log& log, const FabricSpec& spec, const LogHints& hints, Evidence& evidence) {
   evidence.warnings.add(log.warnings);
+  check_gpu_name(log, spec, evidence.warnings);
   if (log.kind != LogKind::nccl_tests) {
     check_gpu_count(log.gpu_count, spec, log.file);
   }

@@ -222,6 +222,20 @@ Parameters with_fitted(Parameters parameters, const std::vector<FittedParameter>
   return parameters;
 }
 
+/// The model's minimum with one unknown at the centre of its prior.
+LinearModel with_held(LinearModel model, std::size_t unknown) {
+  constexpr double no_freedom = 1e-5;
+  model.unknowns[unknown].deviation = no_freedom;
+  return minimised(model, 0, anywhere);
+}
+
+double mean_error(const LinearModel& model) {
+  std::vector<double> errors(model.residuals.size());
+  std::ranges::transform(model.residuals, errors.begin(),
+                         [](const Residual& residual) { return std::abs(residual.error); });
+  return mean(errors);
+}
+
 }  // namespace
 
 Predictions predict_all(const std::vector<Experiment>& experiments, const Parameters& parameters,
@@ -270,32 +284,37 @@ Parameters refit_without(const Fit& fit, const std::set<std::string>& machines) 
 }
 
 std::set<std::string> identifiable_keys(const Fit& fit) {
-  constexpr double held = 1e-5;
-  LinearModel model = fit.model;
-  while (true) {
-    const std::vector<FittedParameter> fitted = summarise(model);
-    std::set<std::string> identified;
-    Unknown* weakest = nullptr;
-    double least_move = anywhere;
-    for (std::size_t index = 0; index < fitted.size(); ++index) {
-      Unknown& unknown = model.unknowns[index];
-      const double move = std::abs(unknown.position - unknown.centre) / fitted[index].uncertainty;
-      if (unknown.deviation == held) {
-        continue;
-      }
-      if (fitted[index].identified) {
-        identified.insert(unknown.key);
-      } else if (move < least_move) {
-        least_move = move;
-        weakest = &unknown;
-      }
+  // Moves are in posterior standard deviations, and the rest are shares.
+  constexpr double chance_move = 1;
+  constexpr double decided_move = 3;
+  constexpr double precise = 0.025;
+  constexpr double harmless_loss = 0.001;
+  std::set<std::string> keys;
+  std::vector<std::size_t> in_doubt;
+  for (std::size_t index = 0; index < fit.fitted.size(); ++index) {
+    keys.insert(fit.fitted[index].key);
+    if (fit.fitted[index].uncertainty > precise) {
+      in_doubt.push_back(index);
     }
-    if (weakest == nullptr) {
-      return identified;
-    }
-    weakest->deviation = held;
-    model = minimised(model, 0, anywhere);
   }
+  LinearModel model = fit.model;
+  while (!in_doubt.empty()) {
+    const std::vector<double> deviations = posterior_deviations(model);
+    const auto move_of = [&](std::size_t index) {
+      const Unknown& unknown = model.unknowns[index];
+      return std::abs(unknown.position - unknown.centre) / deviations[index];
+    };
+    const std::size_t weakest = std::ranges::min(in_doubt, {}, move_of);
+    const double move = move_of(weakest);
+    std::erase(in_doubt, weakest);
+    LinearModel without = with_held(model, weakest);
+    const bool harmless = mean_error(without) < mean_error(model) + harmless_loss;
+    if (move < (harmless ? decided_move : chance_move)) {
+      keys.erase(model.unknowns[weakest].key);
+      model = std::move(without);
+    }
+  }
+  return keys;
 }
 
 }  // namespace fabricast

@@ -72,8 +72,8 @@ Fit fit_parameters(const std::vector<Experiment>& experiments, const Parameters&
 /// identify returns to its prior.
 Parameters refit_without(const Fit& fit, const std::set<std::string>& machines);
 
-/// The keys that are all identified once the others are held at their priors. Where figures show
-/// only a sum of parameters, the one that the fit moved most decidedly stands for it.
+/// The keys that the figures pin down, and those that they clearly need moved even when all others
+/// keep their priors. Where figures show only a sum of parameters, one of them stands for it.
 std::set<std::string> identifiable_keys(const Fit& fit);
 
 }  // namespace fabricast

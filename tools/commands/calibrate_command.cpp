@@ -12,7 +12,7 @@ namespace {
 
 void add_errors(const CalibrationResult& result, Output& output) {
   Value list = Value::list();
-  TextTable text({"median error of", "figures", "before", "after"});
+  TextTable text({"kind", "figures", "median error before", "after"});
   const auto add_line = [&](const CalibrationErrors& errors) {
     text.add_row({errors.kind, std::to_string(errors.figures), percent(errors.before, 1),
                   percent(errors.after, 1)});
@@ -35,7 +35,8 @@ void add_errors(const CalibrationResult& result, Output& output) {
 
 void add_parameters(const CalibrationResult& result, Output& output) {
   Value list = Value::list();
-  TextTable text({"parameter", "before", "after", "unit", "uncertainty"});
+  constexpr double loose = 0.05;
+  TextTable text({"parameter", "before", "after", "unit", "uncertainty", ""});
   std::vector<std::string> kept;
   for (const CalibratedParameter& parameter : result.parameters) {
     const std::string& unit = definition_of(parameter.key).unit;
@@ -47,8 +48,8 @@ void add_parameters(const CalibrationResult& result, Output& output) {
                             {"identified", parameter.identified}}));
     if (parameter.identified) {
       text.add_row({parameter.key, fmt::format("{:.4g}", parameter.before),
-                    fmt::format("{:.4g}", parameter.after), unit,
-                    percent(parameter.uncertainty, 1)});
+                    fmt::format("{:.4g}", parameter.after), unit, percent(parameter.uncertainty, 1),
+                    parameter.uncertainty > loose ? "may stand in for others" : ""});
     } else {
       kept.push_back(parameter.key);
     }

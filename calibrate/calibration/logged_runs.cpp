@@ -1,0 +1,189 @@
+#include "calibrate/calibration/logged_runs.hpp"
+
+#include <algorithm>
+#include <utility>
+
+#include <fmt/core.h>
+
+#include "base/text.hpp"
+
+namespace fabricast {
+namespace {
+
+int gpu_count_of(const FabricSpec& spec) { return spec.gpu_count * spec.cluster.nodes; }
+
+/// A log can hold hundreds of runs, and what holds for all of them is said once.
+std::string file_of(const CollectiveRun& run) { return run.place.substr(0, run.place.rfind(':')); }
+
+Operation operation_of(const CollectiveRun& run, const LogHints& hints, Warnings& warnings) {
+  if (run.operation && hints.operation && run.operation != hints.operation) {
+    warnings.add(fmt::format("{}: the log says {}, so --op does not apply there", file_of(run),
+                             operation_names(*run.operation)));
+  }
+  if (run.operation || hints.operation) {
+    return run.operation ? *run.operation : *hints.operation;
+  }
+  std::vector<std::string> names(run.candidates.size());
+  std::ranges::transform(run.candidates, names.begin(), operation_names);
+  if (names.size() != 1) {
+    throw InputError(run.place, "the log does not name its collective; say which with --op" +
+                                    (names.empty() ? "" : " (" + join(names, " or ") + ")"));
+  }
+  warnings.add(
+      fmt::format("{}: the log does not name its collective, and is taken for {}; if that "
+                  "is wrong, give --op",
+                  file_of(run), names.front()));
+  return run.candidates.front();
+}
+
+GpuList gpus_of(const CollectiveRun& run, const FabricSpec& spec, const LogHints& hints,
+                Warnings& warnings) {
+  check_gpu_count(run.ranks, spec, run.place);
+  if (!hints.gpus.empty()) {
+    if (run.ranks != 0 && run.ranks != std::ssize(hints.gpus)) {
+      throw InputError("--gpus", fmt::format("lists {} GPUs, but the run at {} has {} ranks",
+                                             hints.gpus.size(), run.place, run.ranks));
+    }
+    return hints.gpus;
+  }
+  if (!run.gpus.empty() && std::ranges::max(run.gpus) < spec.gpu_count) {
+    return run.gpus;
+  }
+  if (run.ranks == 0) {
+    warnings.add(file_of(run) + ": the log does not list its ranks; all GPUs are assumed (--gpus)");
+    return first_gpus(gpu_count_of(spec));
+  }
+  const int hosts = std::clamp(run.hosts, 1, run.ranks);
+  const int per_host = (run.ranks + hosts - 1) / hosts;
+  if (hosts == 1) {
+    return first_gpus(run.ranks);
+  }
+  if (hosts > spec.cluster.nodes || per_host > spec.gpu_count) {
+    throw InputError(run.place, fmt::format("this ran on {} hosts with {} GPUs each, but the "
+                                            "fabric has {} of {}; describe them under [cluster]",
+                                            hosts, per_host, spec.cluster.nodes, spec.gpu_count));
+  }
+  GpuList gpus(run.ranks);
+  for (int rank = 0; rank < run.ranks; ++rank) {
+    gpus[rank] = rank / per_host * spec.gpu_count + rank % per_host;
+  }
+  return gpus;
+}
+
+std::vector<std::string> overrides_of(const CollectiveSettings& settings) {
+  std::vector<std::string> overrides;
+  const auto add = [&](std::string_view key, const std::string& value) {
+    overrides.push_back(fmt::format("collectives.{}={}", key, value));
+  };
+  add("library", library_names(settings.library.value_or(Library::nccl)));
+  if (settings.version) {
+    add("version", to_text(*settings.version));
+  }
+  if (settings.launch) {
+    add("launch", launch_names(*settings.launch));
+  }
+  if (settings.algorithm != Algorithm::automatic) {
+    add("algorithm", algorithm_names(settings.algorithm));
+  }
+  if (settings.protocol != Protocol::automatic) {
+    add("protocol", protocol_names(settings.protocol));
+  }
+  if (settings.channels) {
+    add("channels", std::to_string(*settings.channels));
+  }
+  if (settings.p2p_level != P2pLevel::standard) {
+    add("p2p_level", p2p_level_names(settings.p2p_level));
+  }
+  return overrides;
+}
+
+/// Why the log says that NCCL used no peer transfers; empty if it does not say so.
+std::string sign_of_no_p2p(const CollectiveRun& run) {
+  const auto disabled = run.environment.find("NCCL_P2P_DISABLE");
+  if (disabled != run.environment.end() && disabled->second == "1") {
+    return "NCCL_P2P_DISABLE=1 was set";
+  }
+  const auto uses = [&](const char* name) { return std::ranges::count(run.transports, name) > 0; };
+  return uses("SHM") && !uses("P2P") ? "every hop went through host memory (SHM)" : "";
+}
+
+/// NCCL stages in host memory by its own choice, but never between GPUs as near as these.
+bool expects_p2p(const FabricSpec& spec, const GpuList& gpus) {
+  const Fabric fabric(spec);
+  return std::ranges::any_of(gpus, [&](int gpu) {
+    return gpu != gpus.front() && fabric.peer_access(gpus.front(), gpu) &&
+           fabric.path_class(gpus.front(), gpu) <= PathClass::pxb;
+  });
+}
+
+std::vector<TimedSize> valid_rows(const CollectiveRun& run, std::vector<Fault>& faults) {
+  const auto is_wrong = [](const CollectiveRow& row) { return row.wrong.value_or(0) > 0; };
+  const auto wrong = std::ranges::count_if(run.rows, is_wrong);
+  if (wrong > 0 || run.validation_failed) {
+    faults.push_back(
+        {FaultKind::validation,
+         fmt::format("{}: validation failed: the collective gave wrong values, so {} "
+                     "left out. Check ACS, the IOMMU and the links",
+                     run.place,
+                     wrong > 0 ? fmt::format("{} of its rows are", wrong) : "the whole run is")});
+  }
+  std::vector<TimedSize> rows;
+  for (const CollectiveRow& row : run.rows) {
+    const bool trusted = wrong > 0 ? !is_wrong(row) : !run.validation_failed;
+    if (trusted && row.size > Bytes() && row.time > Duration()) {
+      rows.push_back({.place = run.place, .size = row.size, .time = row.time});
+    }
+  }
+  return rows;
+}
+
+/// Empty for a run that can be fitted.
+std::string why_unusable(const CollectiveRun& run) {
+  if (!run.other_operation.empty()) {
+    return run.other_operation + " is not modelled";
+  }
+  if (run.launch_only) {
+    return "it timed only the launch (--cputime)";
+  }
+  if (run.groups > 1) {
+    return "the log does not say which GPUs formed each group";
+  }
+  return run.ranks == 1 ? "it has one rank" : "";
+}
+
+}  // namespace
+
+void check_gpu_count(int measured, const FabricSpec& spec, const std::string& place) {
+  if (measured > gpu_count_of(spec)) {
+    throw InputError(place, fmt::format("this was measured on {} GPUs, but the fabric {} has {}; "
+                                        "name the measured machine with --fabric",
+                                        measured, spec.id, gpu_count_of(spec)));
+  }
+}
+
+void add_run(const CollectiveRun& run, const FabricSpec& spec, const LogHints& hints,
+             Evidence& evidence) {
+  Sweep sweep{.overrides = overrides_of(run.settings), .rows = valid_rows(run, evidence.faults)};
+  if (sweep.rows.empty()) {
+    return;
+  }
+  if (const std::string reason = why_unusable(run); !reason.empty()) {
+    evidence.warnings.add(fmt::format("{}: left out, since {}", run.place, reason));
+    return;
+  }
+  sweep.operation = operation_of(run, hints, evidence.warnings);
+  sweep.gpus = gpus_of(run, spec, hints, evidence.warnings);
+  const std::string sign = sign_of_no_p2p(run);
+  if (!sign.empty()) {
+    sweep.overrides.insert(sweep.overrides.end(), {"pcie.p2p=false", "nvlink.kind=none"});
+  }
+  if (!sign.empty() && expects_p2p(spec, sweep.gpus)) {
+    evidence.faults.push_back(
+        {FaultKind::p2p, fmt::format("{}: P2P was not in use: {}. The run is fitted as staged in "
+                                     "host memory",
+                                     run.place, sign)});
+  }
+  evidence.sweeps.push_back(std::move(sweep));
+}
+
+}  // namespace fabricast
