@@ -72,7 +72,11 @@ std::vector<const toml::table::value_type*> in_order(const toml::table& table, b
   for (const auto& entry : table) {
     if (as_written && table.size() > 1) {
       const auto location = entry.second.location();
+#if TOML11_VERSION_MAJOR >= 4
+      sorted[{location.first_line_number(), location.first_column_number(), entry.first}] = &entry;
+#else
       sorted[{location.line(), location.column(), entry.first}] = &entry;
+#endif
     } else {
       sorted[{0, 0, entry.first}] = &entry;
     }

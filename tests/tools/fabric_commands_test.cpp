@@ -110,6 +110,7 @@ TEST_CASE("a drawing marks a resource that it knows, in any server") {
   CHECK_CONTAINS(fabric_svg(fabric, "node1/gpu8->sw0"),
                  R"(stroke="#d62728" stroke-width="5.0"><title>gpu0 - sw0)");
   CHECK_CONTAINS(fabric_svg(fabric, "node0/cpu1 memory"), R"(stroke="#d62728" stroke-width="4")");
+  CHECK_CONTAINS(fabric_svg(fabric, "gpu9 channels"), "Bottleneck: gpu9 channels");
   CHECK(fabric_svg(fabric, "latency") == fabric_svg(fabric));
 }
 

@@ -68,19 +68,27 @@ class Drawing {
   void find_mark(const std::string& name) {
     const std::vector<Resource>& resources = fabric_.resources();
     const auto found = std::ranges::find(resources, name, &Resource::name);
-    if (found == resources.end()) {
-      return;
+    if (found != resources.end()) {
+      marked_link_ = fabric_.link_of(static_cast<ResourceId>(found - resources.begin()));
     }
-    marked_name_ = name;
-    marked_link_ = fabric_.link_of(static_cast<ResourceId>(found - resources.begin()));
-    if (marked_link_ != nullptr) {
-      marked_node_ = marked_link_->medium == Medium::network ? marked_link_->a : -1;
-      return;
+    if (marked_link_ == nullptr) {
+      marked_node_ = owner_of(name.substr(name.find('/') + 1));
+    } else if (marked_link_->medium == Medium::network) {
+      marked_node_ = marked_link_->a;
     }
-    const std::string own = name.substr(name.find('/') + 1);
-    for (int node = 0; node < std::ssize(nodes_); ++node) {
-      marked_node_ = own.starts_with(nodes_[node].name + " ") ? node : marked_node_;
+    marked_name_ = marked_link_ != nullptr || marked_node_ >= 0 ? name : "";
+  }
+
+  /// The node of a name like "cpu0 memory" or "gpu9 channels", or -1.
+  [[nodiscard]] int owner_of(const std::string& name) const {
+    for (int gpu = 0; gpu < fabric_.gpu_count(); ++gpu) {
+      if (name.starts_with(fmt::format("gpu{} ", gpu))) {
+        return fabric_.gpu_node(gpu).index;
+      }
     }
+    const auto owner = std::ranges::find_if(
+        nodes_, [&](const Node& node) { return name.starts_with(node.name + " "); });
+    return owner != nodes_.end() ? static_cast<int>(owner - nodes_.begin()) : -1;
   }
 
   [[nodiscard]] std::string subtitle(int node) const {
@@ -104,16 +112,13 @@ class Drawing {
     const double label =
         std::max(text_width(nodes_[node].name, 13), text_width(subtitle(node), 10));
     const double width = std::max(slot_width - 20, label + 20);
-    // Sockets keep room between them for their link's label.
-    const bool later_socket = nodes_[node].kind == NodeKind::cpu && !boxes_.empty();
     const double left = right_;
     const std::size_t first_below = order_.size();
     for (const int child : tree_.children[node]) {
       place(child, depth + 1);
     }
     leaves_ += tree_.children[node].empty() ? 1 : 0;
-    const double needed = width + (later_socket && tree_.children[node].empty() ? 260 : 12);
-    const double extra = std::max(0.0, std::max(needed, slot_width) - (right_ - left));
+    const double extra = std::max(0.0, std::max(width + 12, slot_width) - (right_ - left));
     for (std::size_t below = first_below; below < order_.size(); ++below) {
       boxes_[order_[below]].centre.x += extra / 2;
     }

@@ -17,14 +17,14 @@ constexpr int most_for_every_pair = 128;
 GpuList in_tree_order(const Fabric& fabric) {
   std::vector<std::vector<int>> ancestors(fabric.gpu_count());
   for (int gpu = 0; gpu < fabric.gpu_count(); ++gpu) {
-    for (int node = fabric.gpu_node(gpu).parent; node >= 0; node = fabric.nodes()[node].parent) {
+    for (int node = fabric.gpu_node(gpu).index; node >= 0; node = fabric.nodes()[node].parent) {
       ancestors[gpu].push_back(node);
     }
     ancestors[gpu].push_back(fabric.server_of(gpu));
     std::ranges::reverse(ancestors[gpu]);
   }
   GpuList order = first_gpus(fabric.gpu_count());
-  std::ranges::stable_sort(order, [&](int a, int b) { return ancestors[a] < ancestors[b]; });
+  std::ranges::sort(order, [&](int a, int b) { return ancestors[a] < ancestors[b]; });
   return order;
 }
 

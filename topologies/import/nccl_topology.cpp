@@ -2,6 +2,7 @@
 #include <charconv>
 #include <map>
 #include <set>
+#include <tuple>
 
 #include <fmt/core.h>
 #include <pugixml.hpp>
@@ -182,8 +183,9 @@ class TopologyReader {
   }
 
   void number_gpus() {
-    std::ranges::stable_sort(found_, {},
-                             [](const FoundGpu& gpu) { return std::pair(gpu.dev, gpu.rank); });
+    std::ranges::sort(found_, {}, [](const FoundGpu& gpu) {
+      return std::tuple(gpu.dev, gpu.rank, gpu.pci.offset_debug());
+    });
     for (const FoundGpu& found : found_) {
       const int number = static_cast<int>(machine_.gpus.size());
       if (found.dev != number) {
