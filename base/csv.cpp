@@ -109,6 +109,10 @@ std::vector<std::string> missing_from(const std::vector<std::string_view>& cells
 /// spreadsheet's "sep=;".
 Rows find_header(std::string_view text, const std::string& file,
                  const std::vector<std::string>& required) {
+  if (trim(text).empty()) {
+    throw InputError(file, fmt::format("the file is empty; it needs a header row like '{}'",
+                                       join(required, ",")));
+  }
   std::vector<std::string> fewest_missing = required;
   std::string place = file;
   for (int line = 1; line <= most_title_rows && !text.empty(); ++line) {
@@ -187,12 +191,13 @@ struct CsvReader::State {
     return evidence.back().decides() ? std::optional(evidence.back().comma) : std::nullopt;
   }
 
-  /// A blank row, a comment, or the header again where two files were joined.
+  /// A blank row, a comment, a Markdown fence, or the header again where two files were joined.
   [[nodiscard]] bool holds_no_data() const {
     const auto& cells = rows.cells();
     return std::all_of(cells.begin(), cells.end(), [](auto cell) { return cell.empty(); }) ||
            cells.front().starts_with("# ") ||
-           (cells.front().starts_with('#') && cells.size() == 1) ||
+           (cells.size() == 1 &&
+            (cells.front().starts_with('#') || cells.front().starts_with("```"))) ||
            std::equal(cells.begin(), cells.end(), header.begin(), header.end());
   }
 };

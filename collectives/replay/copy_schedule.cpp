@@ -151,7 +151,12 @@ class ScheduleReader {
 
   void resolve_forward_references() {
     for (const auto& [row, name] : forward_references_) {
-      const int prerequisite = schedule_.ids.find(name);
+      int prerequisite = schedule_.ids.find(name);
+      if (prerequisite == IdTable::none) {
+        // Data-frame libraries write a column of whole numbers as "7.0" if it has gaps.
+        prerequisite = schedule_.ids.find(name.ends_with(".0") ? name.substr(0, name.size() - 2)
+                                                               : name + ".0");
+      }
       if (prerequisite == IdTable::none) {
         throw InputError(place_of(row),
                          fmt::format("after: unknown id {}; name ids from the id column, separated "

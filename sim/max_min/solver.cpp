@@ -25,6 +25,7 @@ int MaxMinSolver::add_variable(std::span<const Term> terms) {
       constraints_.resize(term.constraint + 1);
     }
   }
+  picked_.push_back(0);
   variables_.push_back({first_term, static_cast<int>(terms_.size())});
   return variable;
 }
@@ -41,9 +42,13 @@ std::span<const int> MaxMinSolver::solve() {
   const double lowest_leaver = apply_counts();
   const double floor = std::min(lowest_leaver, seat_newcomers()) * floor_margin;
   do {
-    // Gathering opens more constraints, so the list grows under the loop.
+    // Gathering takes in variables, whose bottlenecks must then be gathered too.
     for (std::size_t done = 0; done < open_.size();) {
-      gather(open_[done++], floor);
+      const std::size_t known = affected_.size();
+      while (done < open_.size()) {
+        gather(open_[done++], floor);
+      }
+      open_bottlenecks_of(std::span(affected_).subspan(known));
     }
     fill();
   } while (open_overflowing());
@@ -136,11 +141,12 @@ inline void MaxMinSolver::open(int constraint) {
   }
 }
 
-inline void MaxMinSolver::take_in(int variable) {
-  affected_.push_back(variable);
-  for (const Term& term : terms(variable)) {
-    if (constraints_[term.constraint].bound > 0) {
-      open(term.constraint);
+void MaxMinSolver::open_bottlenecks_of(std::span<const int> variables) {
+  for (const int variable : variables) {
+    for (const Term& term : terms(variable)) {
+      if (constraints_[term.constraint].bound > 0) {
+        open(term.constraint);
+      }
     }
   }
 }
@@ -148,10 +154,12 @@ inline void MaxMinSolver::take_in(int variable) {
 /// Takes in the constraint's variables from the floor up, and readies it for filling.
 void MaxMinSolver::gather(int constraint, double floor) {
   Constraint& gathered = constraints_[constraint];
+  double load = 0;
   double standing_load = 0;
-  double rising_load = 0;
   double rising_demand = 0;
   int rising = 0;
+  int* const newcomers = picked_.data();
+  int newcomer_count = 0;
   for (int* link = &gathered.first_term; *link != none;) {
     Listing& listing = listings_[*link];
     Variable& variable = variables_[listing.variable];
@@ -161,19 +169,19 @@ void MaxMinSolver::gather(int constraint, double floor) {
     }
     const double demand = variable.consumers * terms_[*link].share;
     link = &listing.next;
-    if (variable.stage == Stage::outside) {
-      if (variable.rate < floor) {
-        standing_load += demand * variable.rate;
-        continue;
-      }
-      take_in(listing.variable);
-    }
-    variable.stage = Stage::rising;
-    rising_load += demand * variable.rate;
-    rising_demand += demand;
-    ++rising;
+    // Arithmetic in place of branches, which no processor could predict here.
+    const int was_in = static_cast<int>(variable.stage != Stage::outside);
+    const int rises = was_in | static_cast<int>(variable.rate >= floor);
+    variable.stage = static_cast<Stage>(rises);
+    newcomers[newcomer_count] = listing.variable;
+    newcomer_count += rises - was_in;
+    load += demand * variable.rate;
+    standing_load += (1 - rises) * demand * variable.rate;
+    rising_demand += rises * demand;
+    rising += rises;
   }
-  gathered.load = standing_load + rising_load;
+  affected_.insert(affected_.end(), newcomers, newcomers + newcomer_count);
+  gathered.load = load;
   gathered.spare = 1 - standing_load;
   gathered.rising_demand = rising_demand;
   gathered.rising = rising;
@@ -211,12 +219,13 @@ void MaxMinSolver::fill() {
 
 void MaxMinSolver::freeze(int constraint, double level) {
   Constraint& full = constraints_[constraint];
-  for (int term = full.first_term; full.rising > 0; term = listings_[term].next) {
-    const int index = listings_[term].variable;
+  int count = 0;
+  for (int term = full.first_term; count < full.rising; term = listings_[term].next) {
+    picked_[count] = listings_[term].variable;
+    count += static_cast<int>(variables_[picked_[count]].stage == Stage::rising);
+  }
+  for (const int index : std::span(picked_).first(count)) {
     Variable& variable = variables_[index];
-    if (variable.stage != Stage::rising) {
-      continue;
-    }
     if (variable.rate > 0) {
       --constraints_[variable.bottleneck].bound;
     }

@@ -60,7 +60,7 @@ class MaxMinSolver {
   static constexpr int none = -1;
   static constexpr int unlisted = -2;
 
-  enum class Stage : std::uint8_t { outside, rising, frozen };
+  enum class Stage : std::uint8_t { outside = 0, rising = 1, frozen = 2 };
 
   struct Variable {
     int first_term = 0;
@@ -100,7 +100,7 @@ class MaxMinSolver {
   void recount(Variable& variable);
   double seat_newcomers();
   void open(int constraint);
-  void take_in(int variable);
+  void open_bottlenecks_of(std::span<const int> variables);
   void gather(int constraint, double floor);
   void fill();
   void freeze(int constraint, double level);
@@ -117,6 +117,8 @@ class MaxMinSolver {
   std::vector<int> grown_;
   std::vector<int> affected_;
   std::vector<int> open_;
+  /// With room for every variable.
+  std::vector<int> picked_;
   std::vector<int> suspects_;
   std::vector<std::pair<double, int>> levels_;
 };

@@ -26,6 +26,7 @@ std::string refusal(std::string_view text) {
 TEST_CASE("a table reads the same however it was saved") {
   for (const char* text : {
            "name,time_us\na,1.5\nb,1234\n",
+           "```csv\nname,time_us\na,1.5\nb,1234\n```\n",
            "Time us , NAME\n 1.5 , a\n\n,\n1234",
            "sep=;\nname;time_us\na;1,5\nb;1.234\n",
            "My \"results\n\nname\ttime_us\t\na\t1.5\t\nb\t1,234\t\n",
@@ -60,7 +61,8 @@ TEST_CASE("quoted cells keep separators, quotes and line breaks") {
 }
 
 TEST_CASE("a broken table is refused with its line and cause") {
-  CHECK_CONTAINS(refusal(""), "no column named name or time_us");
+  CHECK_CONTAINS(refusal("\n"), "the file is empty");
+  CHECK_CONTAINS(refusal("a,1"), "no column named name or time_us");
   CHECK_CONTAINS(refusal("title\nname,time\n"), "t.csv:2: no column named time_us");
   CHECK_CONTAINS(refusal("name,time_us,TIME_US\n"), "two columns");
   CHECK_CONTAINS(refusal("name,time_us\na,1,5\n"), "t.csv:2: the row has 3 cells");

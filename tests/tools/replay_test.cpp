@@ -52,7 +52,7 @@ TEST_CASE("replay shares links, and starts a copy after its prerequisites and it
 
 TEST_CASE("replay numbers rows that have no id, and a summary has only the time") {
   const Star star;
-  const auto* const schedule = "src,dst,bytes,after\n0,1,1000,\n1,2,1000,0\n";
+  const auto* const schedule = "src,dst,bytes,after\n0,1,1000,\n1,2,1000,0.0\n";
   CHECK(run_cli(star.command(schedule, {"--format", "csv"}))
             .out.starts_with("id,start_us,finish_us\n0,0,"));
   const Value summary = run_json(star.command(schedule, {"--summary"}));
