@@ -1,5 +1,7 @@
 #include "scenarios/compare/comparison.hpp"
 
+#include <set>
+
 #include <fmt/core.h>
 
 namespace fabricast {
@@ -44,6 +46,8 @@ std::vector<Pairing> against_first(Selection grid, std::size_t fabric) {
 
 void add_grid(const Scenario& scenario, const Simulations& simulations, Comparison& comparison) {
   bool any_fits = false;
+  // One warning for each fabric and model is enough.
+  std::set<std::pair<std::size_t, std::size_t>> refused;
   for (const std::size_t fabric : scenario.grid.fabrics) {
     const std::vector<Pairing> pairings = against_first(scenario.grid, fabric);
     for (const auto& [cell, first] : pairings) {
@@ -53,7 +57,7 @@ void add_grid(const Scenario& scenario, const Simulations& simulations, Comparis
         if (baseline.prediction) {
           result.gain = gain_of(throughput(result.outcome), throughput(baseline)).figure();
         }
-      } else {
+      } else if (refused.emplace(fabric, cell.model).second) {
         comparison.warnings.add(
             fmt::format("on {}: {}", scenario.fabrics[fabric].id, result.outcome.refusal));
       }

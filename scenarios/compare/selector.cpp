@@ -125,9 +125,7 @@ std::size_t Selector::fabric(const Value& name, const Value& keys) {
   if (defined && changes.find("name") == nullptr) {
     spec.name = spec.id;
   }
-  if (!overrides.empty()) {
-    spec.id += fmt::format(" ({})", join(overrides, ", "));
-  }
+  spec.id = with_details(spec.id, overrides);
   scenario_.fabrics.push_back(std::move(spec));
   return known->second;
 }

@@ -91,7 +91,7 @@ class CandidateReader {
       if (const Value* grid = table.find("grid")) {
         read_axes(*grid, "", source, axes);
       }
-      std::string name = join(concatenated({{base.id}, texts_at(table, "set")}), " ");
+      std::string name = with_details(base.id, texts_at(table, "set"));
       if (const Value* given = table.find("name")) {
         name = read_label(*given) + (fabrics.size() > 1 ? " " + base.id : "");
       }
@@ -104,10 +104,12 @@ class CandidateReader {
  private:
   void add(const Value& table, std::string name, FabricSource source,
            const std::vector<Choice>& point) {
+    std::vector<std::string> labels;
     for (const Choice& choice : point) {
-      name.append(" ").append(choice.label);
+      labels.push_back(choice.label);
       source.overrides.push_back(choice.assignment);
     }
+    name = with_details(name, labels);
     if (!names_.insert(name).second) {
       table.fail(fmt::format("two candidates are called {}; give one of them another `name`",
                              in_quotes(name)));

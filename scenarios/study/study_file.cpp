@@ -113,6 +113,10 @@ std::string read_label(const Value& value) {
   return std::string(trim(text));
 }
 
+std::string with_details(const std::string& name, const std::vector<std::string>& details) {
+  return details.empty() ? name : fmt::format("{} ({})", name, join(details, ", "));
+}
+
 Value overlaid(const Value& base, Value over) {
   for (const auto& [key, value] : base.entries()) {
     if (over.find(key) == nullptr) {

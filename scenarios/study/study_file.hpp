@@ -40,6 +40,8 @@ std::vector<Value> tables_at(const Value& table, std::string_view key);
 std::vector<std::string> texts_at(const Value& table, std::string_view key);
 /// One line of text, for a table's cell.
 std::string read_label(const Value& value);
+/// "name (a, b)", or the name alone.
+std::string with_details(const std::string& name, const std::vector<std::string>& details);
 /// `over`, followed by the entries of `base` that it lacks.
 Value overlaid(const Value& base, Value over);
 std::vector<std::string> concatenated(const std::vector<std::vector<std::string>>& groups);

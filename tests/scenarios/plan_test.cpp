@@ -115,7 +115,7 @@ switch = ["pex89144", "pex8796"]
 pcie.acs = [false, true]
 )");
   REQUIRE(ranking.options.size() == 2);
-  CHECK(ranking.options[0].name == "one h100-pcie pex89144 acs=false");
+  CHECK(ranking.options[0].name == "one (h100-pcie, pex89144, acs=false)");
   CHECK(ranking.options[0].ownership.price == 8215);
   // ACS does not touch replicas, so the two are one choice.
   CHECK_FALSE(ranking.contest.has_value());
@@ -124,9 +124,9 @@ pcie.acs = [false, true]
     const auto found = std::ranges::find(ranking.rejected, name, &Rejection::fabric);
     return found != ranking.rejected.end() ? found->reason : "";
   };
-  CHECK_CONTAINS(reason("one h100-pcie pex8796 acs=true"), "lanes");
-  CHECK_CONTAINS(reason("one rtx-2080-ti pex89144 acs=true"), "out of memory");
-  CHECK_CONTAINS(reason("one l4 pex89144 acs=true"), "too slow");
+  CHECK_CONTAINS(reason("one (h100-pcie, pex8796, acs=true)"), "lanes");
+  CHECK_CONTAINS(reason("one (rtx-2080-ti, pex89144, acs=true)"), "out of memory");
+  CHECK_CONTAINS(reason("one (l4, pex89144, acs=true)"), "too slow");
 }
 
 TEST_CASE("a bad plan names the place, the cause and the fix") {

@@ -3,6 +3,7 @@
 
 #include <fmt/core.h>
 
+#include "base/statistics.hpp"
 #include "tools/cli/serving_flags.hpp"
 #include "tools/render/text_table.hpp"
 #include "tools/report/comparison_text.hpp"
@@ -22,6 +23,10 @@ Page opening(const Scenario& scenario, const Comparison& comparison) {
   }
   if (!points.empty()) {
     answer.emplace_back("Less than half of the gain is left in these cases:");
+  } else {
+    for (const ClaimVerdict& claim : comparison.claims) {
+      points.push_back(fmt::format("{}: {}", claim.name, verdict_text(claim.deciding().holds)));
+    }
   }
   return {scenario.heading, comparison.warnings, answer, points};
 }
@@ -53,22 +58,24 @@ class ComparisonReport {
     return comparison_.cells.at(cell);
   }
 
-  /// The one that accounts for the most communication over the fabric's cells.
-  [[nodiscard]] std::string main_bottleneck(std::size_t fabric) const {
+  /// With the bottleneck that accounts for the most communication over the fabric's cells.
+  void add_fabric(std::size_t fabric) {
     std::map<std::string, double> weights;
+    std::vector<double> shares;
     for (const auto& [cell, result] : comparison_.cells) {
       if (const auto& run = result.outcome.prediction; run && cell.fabric == fabric) {
         weights[run->bottleneck] += run->communication_share;
+        shares.push_back(run->communication_share);
       }
     }
     const auto most = std::ranges::max_element(weights, {}, [](auto& it) { return it.second; });
-    return most == weights.end() ? "" : most->first;
+    page_.fabric(scenario_.fabrics[fabric], mean(shares), most == weights.end() ? "" : most->first);
   }
 
   void add_fabrics() {
     page_.section("The systems", "A link or part that limits communication is marked in red.");
     for (const std::size_t fabric : grid_.fabrics) {
-      page_.fabric(scenario_.fabrics[fabric], main_bottleneck(fabric));
+      add_fabric(fabric);
     }
   }
 
@@ -188,6 +195,7 @@ class ComparisonReport {
       const bool has_parts = claim.checks.size() > 1;
       const std::string name =
           fmt::format("{}. {}", &claim - comparison_.claims.data() + 1, claim.name);
+      rows.stressed.insert(rows.body.size());
       if (has_parts) {
         rows.body.push_back({name, "", "", verdict_text(claim.deciding().holds)});
       }

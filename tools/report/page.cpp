@@ -9,6 +9,7 @@
 #include "scenarios/study/time_shares.hpp"
 #include "tools/render/fabric_drawing.hpp"
 #include "tools/render/markup.hpp"
+#include "tools/render/text_table.hpp"
 
 namespace fabricast {
 namespace {
@@ -82,14 +83,15 @@ void Page::table(const Rows& rows) {
     body_ += fmt::format("<th>{}</th>", escaped(title));
   }
   body_ += "</tr></thead>\n";
-  for (std::vector<std::string> row : rows.body) {
+  for (std::size_t index = 0; index < rows.body.size(); ++index) {
+    std::vector<std::string> row = rows.body[index];
     if (row.size() == 1) {
       body_ += fmt::format("<tr class=\"note\"><td colspan=\"{}\">{}</td></tr>\n",
                            rows.header.size(), escaped(row.front()));
       continue;
     }
     row.resize(rows.header.size());
-    body_ += "<tr>";
+    body_ += rows.stressed.contains(index) ? "<tr class=\"stressed\">" : "<tr>";
     for (const std::string& cell : row) {
       body_ += fmt::format(R"(<td class="{}">{}</td>)", cell_class(cell), escaped(cell));
     }
@@ -102,13 +104,14 @@ void Page::figure(std::string_view svg, std::string_view caption) {
   body_ += fmt::format("<figure>\n{}{}</figure>\n", svg, element("figcaption", caption));
 }
 
-void Page::fabric(const FabricSpec& spec, const std::string& bottleneck) {
-  body_ += fmt::format(
-      "<figure class=\"fabric\">\n{}<figcaption><b>{}</b>: {}.{}</figcaption></figure>\n",
+void Page::fabric(const FabricSpec& spec, double communication_share, const std::string& bottleneck) {
+  const std::string limit = fmt::format(
+      " It spends {} of its time on the fabric{} <b>{}</b>.", percent(communication_share),
+      communication_share > 0 ? ", where the limit is" : ", and is limited by",
+      escaped(bottleneck_text(bottleneck)));
+  body_ += fmt::format("<figure class=\"fabric\">\n{}<figcaption><b>{}</b>: {}.{}</figcaption></figure>\n",
       fabric_svg(Fabric(spec), bottleneck), escaped(spec.id), escaped(parts_text(spec)),
-      bottleneck.empty()
-          ? ""
-          : fmt::format(" Limited by <b>{}</b>.", escaped(bottleneck_text(bottleneck))));
+      bottleneck.empty() ? "" : limit);
 }
 
 void Page::assumptions(const std::vector<std::string>& more) {

@@ -11,17 +11,16 @@
 namespace fabricast {
 namespace {
 
-/// More would drown a picture. The last table lists them all.
+/// More would drown a picture. A table lists them all.
 constexpr std::size_t most_drawn = 6;
 
 /// The best few, less those so far behind that they would dwarf the others.
-std::span<const Option> leaders_of(const Ranking& ranking) {
-  const std::vector<Option>& options = ranking.options;
-  std::size_t count = std::min(most_drawn, options.size());
-  while (count > 2 && options[count - 1].cost.value > 4 * options.front().cost.value) {
-    --count;
+std::vector<const Option*> leaders_of(const Plan& plan, const Ranking& ranking) {
+  std::vector<const Option*> leaders = highlights_of(plan, ranking, most_drawn);
+  while (leaders.size() > 2 && leaders.back()->cost.value > 4 * leaders.front()->cost.value) {
+    leaders.pop_back();
   }
-  return std::span(options).first(count);
+  return leaders;
 }
 
 std::string limit_text(std::string_view what, std::optional<Duration> limit) {
@@ -33,7 +32,7 @@ class PlanReport {
   PlanReport(const Plan& plan, const Ranking& ranking)
       : plan_(plan),
         ranking_(ranking),
-        leaders_(leaders_of(ranking)),
+        leaders_(leaders_of(plan, ranking)),
         page_(plan.heading, ranking.warnings, answer_of(plan, ranking)) {}
 
   std::string write() {
@@ -44,6 +43,7 @@ class PlanReport {
       add_throughput();
       add_gains();
       add_time();
+      add_ranking();
     }
     add_rejections();
     add_assumptions();
@@ -56,25 +56,24 @@ class PlanReport {
   }
 
   void add_costs() {
-    page_.section(
-        "What a million tokens cost",
-        fmt::format("In {}, for the {} with the lowest cost. The break-even price is the "
-                    "price at which a system ties with the winner, or the winner with the "
-                    "next.",
-                    plan_.economics.currency, counted(leaders_.size(), "system")));
+    page_.section("What a million tokens cost",
+                  fmt::format("In {}, for {} of {}. At its break-even price a system ties with the "
+                              "winner, or the winner with the next.",
+                              plan_.economics.currency, leaders_.size(),
+                              counted(ranking_.options.size(), "system")));
     std::vector<StackedBar> bars;
     Rows rows{{"system", "price", "tokens/s", "servers", "tokens per joule", "break-even price",
                "chance to beat the winner"}};
-    for (const Option& option : leaders_) {
-      bars.push_back({.label = option.name,
-                      .lengths = {option.cost_parts.purchase, option.cost_parts.electricity},
-                      .note = with_interval(option.cost)});
+    for (const Option* option : leaders_) {
+      bars.push_back({.label = option->name,
+                      .lengths = {option->cost_parts.purchase, option->cost_parts.electricity},
+                      .note = with_interval(option->cost)});
       rows.body.push_back(
-          {option.name, figure_text(option.ownership.price), figure_text(option.output_tok_s.value),
-           fmt::format("{:.0f}", option.servers), figure_text(option.tokens_per_joule),
-           option.break_even_price ? with_interval(*option.break_even_price, estimate_text)
+          {option->name, figure_text(option->ownership.price), figure_text(option->output_tok_s.value),
+           fmt::format("{:.0f}", option->servers), figure_text(option->tokens_per_joule),
+           option->break_even_price ? with_interval(*option->break_even_price, estimate_text)
                                    : "none",
-           option.chance_cheaper ? chance_text(*option.chance_cheaper) : ""});
+           option->chance_cheaper ? chance_text(*option->chance_cheaper) : ""});
     }
     page_.figure(draw_stacked_bars({"purchase", "electricity"}, bars));
     page_.table(rows);
@@ -97,10 +96,8 @@ class PlanReport {
   void add_fabrics() {
     page_.section("The leading systems",
                   "A link or part that limits communication is marked in red.");
-    page_.fabric(spec_of(leaders_.front()), leaders_.front().offer.bottleneck);
-    if (ranking_.contest) {
-      const Option& runner_up = ranking_.options[ranking_.contest->runner_up];
-      page_.fabric(spec_of(runner_up), runner_up.offer.bottleneck);
+    for (const Option* option : std::span(leaders_).first(std::min<std::size_t>(2, leaders_.size()))) {
+      page_.fabric(spec_of(*option), option->offer.communication_share, option->offer.bottleneck);
     }
   }
 
@@ -112,14 +109,14 @@ class PlanReport {
     const Axis tok_s{.label = "output tokens/s", .from = 0};
     Chart by_clients{"As users are added", {.label = "concurrency", .logarithmic = true}, tok_s};
     Chart by_latency{"The frontier", {.label = "ms between tokens (TPOT)", .from = 0}, tok_s};
-    for (const Option& option : leaders_) {
-      Series& curve = by_clients.series.emplace_back(Series{option.name});
-      for (const OperatingPoint& point : operating_points(plan_.mix, option.offer.curves.front())) {
-        const Interval band = interval_around(point.output_tok_s, option.offer.terms);
+    for (const Option* option : leaders_) {
+      Series& curve = by_clients.series.emplace_back(Series{option->name});
+      for (const OperatingPoint& point : operating_points(plan_.mix, option->offer.curves.front())) {
+        const Interval band = interval_around(point.output_tok_s, option->offer.terms);
         curve.points.push_back({1.0 * point.clients, point.output_tok_s, band.low, band.high});
       }
-      Series& frontier = by_latency.series.emplace_back(Series{option.name});
-      for (const OperatingPoint& point : option.frontier) {
+      Series& frontier = by_latency.series.emplace_back(Series{option->name});
+      for (const OperatingPoint& point : option->frontier) {
         frontier.points.push_back({in_ms(point.tpot), point.output_tok_s});
       }
     }
@@ -131,7 +128,7 @@ class PlanReport {
     if (leaders_.size() < 2) {
       return;
     }
-    const Option& winner = leaders_.front();
+    const Option& winner = *leaders_.front();
     page_.section("Speed on each workload",
                   fmt::format("Output tokens/s of one server, compared with {}. A workload such as "
                               "1000/300 means 1000 tokens read and 300 written in each request.",
@@ -140,10 +137,10 @@ class PlanReport {
     std::ranges::transform(plan_.mix, columns.begin(),
                            [](const MixEntry& entry) { return lengths_text(entry.lengths); });
     std::vector<HeatRow> rows;
-    for (const Option& option : leaders_.subspan(1)) {
-      rows.push_back({option.name});
+    for (const Option* option : std::span(leaders_).subspan(1)) {
+      rows.push_back({option->name});
       for (std::size_t index = 0; index < columns.size(); ++index) {
-        const double gain = option.offer.point.runs[index].output_tok_s /
+        const double gain = option->offer.point.runs[index].output_tok_s /
                                 winner.offer.point.runs[index].output_tok_s -
                             1;
         rows.back().cells.push_back({gain, gain_text(gain)});
@@ -157,11 +154,11 @@ class PlanReport {
                   "The time that one server takes for the same work; shorter is better. A fabric "
                   "can shorten only the last two parts, in which GPUs wait for each other.");
     std::vector<StackedBar> bars;
-    for (const Option& option : leaders_) {
+    for (const Option* option : leaders_) {
       bars.push_back(
-          time_bar(option.offer.shares, 1 / option.output_tok_s.value,
-                   {.label = option.name,
-                    .note = percent(option.offer.communication_share) + " on the fabric"}));
+          time_bar(option->offer.shares, 1 / option->output_tok_s.value,
+                   {.label = option->name,
+                    .note = percent(option->offer.communication_share) + " on the fabric"}));
     }
     page_.figure(draw_time_bars(bars));
   }
@@ -197,6 +194,10 @@ class PlanReport {
     items.push_back(fmt::format("The search covered {} of fabric and layout.",
                                 counted(ranking_.combinations, "combination")));
     page_.assumptions(items);
+  }
+
+  void add_ranking() {
+    page_.section("The whole ranking");
     Rows rows{{"system", "price", "watts", "layout", "clients", "TTFT ms", "TPOT ms", "cost"}};
     for (const Option& option : ranking_.options) {
       const OperatingPoint& point = option.offer.point;
@@ -205,7 +206,7 @@ class PlanReport {
                            layout_text(point.layout, point.attention_dp),
                            std::to_string(point.clients), figure_text(in_ms(point.ttft)),
                            figure_text(in_ms(point.tpot)), figure_text(option.cost.value)});
-      if (&option < leaders_.data() + leaders_.size()) {
+      if (std::ranges::count(leaders_, &option) > 0) {
         rows.body.push_back(
             {fmt::format("{}; {}.", parts_text(spec_of(option)), settings_text(spec_of(option)))});
       }
@@ -215,7 +216,7 @@ class PlanReport {
 
   const Plan& plan_;
   const Ranking& ranking_;
-  std::span<const Option> leaders_;
+  std::vector<const Option*> leaders_;
   Page page_;
 };
 

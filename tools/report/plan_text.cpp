@@ -27,7 +27,7 @@ std::string break_even_sentence(const Plan& plan, const Ranking& ranking) {
     return fmt::format("{} is faster, but its electricity alone costs more per token.",
                        faster.name);
   }
-  return fmt::format("Beside {} at {} {}, the faster {} is worth at most {}; its price is {}.",
+  return fmt::format("Beside {} at {} {}, {} is worth at most {}; its price is {}.",
                      slower.name, figure_text(slower.ownership.price), plan.economics.currency,
                      faster.name, with_interval(*faster.break_even_price, estimate_text),
                      figure_text(faster.ownership.price));
@@ -56,11 +56,11 @@ void add_contest(const Plan& plan, const Ranking& ranking, std::vector<std::stri
                                         change_text(contest.flips.front())));
 }
 
-Rows option_rows(const Plan& plan, const Ranking& ranking) {
+Rows option_rows(const Plan& plan, const std::vector<const Option*>& options) {
   Rows rows{{"fabric", "layout", "clients", "tok/s", "TTFT ms", "TPOT ms", "servers", "tok/J",
              plan.economics.currency + "/Mtok"}};
-  for (std::size_t index = 0; index < std::min(options_shown, ranking.options.size()); ++index) {
-    const Option& option = ranking.options[index];
+  for (const Option* shown : options) {
+    const Option& option = *shown;
     const OperatingPoint& point = option.offer.point;
     rows.body.push_back({option.name, layout_text(point.layout, point.attention_dp),
                          std::to_string(point.clients), figure_text(point.output_tok_s),
@@ -71,8 +71,8 @@ Rows option_rows(const Plan& plan, const Ranking& ranking) {
   return rows;
 }
 
-std::string more_text(std::size_t count, std::size_t shown) {
-  return count > shown ? fmt::format("and {} more, in --format json\n", count - shown) : "";
+std::string more_text(std::size_t count, std::size_t shown, std::string_view kind = "") {
+  return count > shown ? fmt::format("--format json lists {} more{}.\n", count - shown, kind) : "";
 }
 
 }  // namespace
@@ -108,6 +108,23 @@ std::string change_text(const Flip& flip) {
                      flip.factor > 1 ? "higher" : "lower");
 }
 
+std::vector<const Option*> highlights_of(const Plan& plan, const Ranking& ranking, std::size_t count) {
+  const auto gpu_of = [&](const Option& option) -> const GpuPart& {
+    return plan.candidates[option.offer.candidate].fabric.gpu;
+  };
+  std::vector<const Option*> shown;
+  for (const Option& option : ranking.options) {
+    const auto is_like = [&](const Option* better) {
+      return gpu_of(*better) == gpu_of(option) &&
+             std::abs(option.output_tok_s.value / better->output_tok_s.value - 1) < 0.005;
+    };
+    if (shown.size() < count && (ranking.options.size() <= count || std::ranges::none_of(shown, is_like))) {
+      shown.push_back(&option);
+    }
+  }
+  return shown;
+}
+
 std::string chance_text(double chance) {
   return chance > 0.99 ? "over 99%" : (chance < 0.01 ? "under 1%" : percent(chance));
 }
@@ -118,8 +135,9 @@ std::string plan_text(const Plan& plan, const Ranking& ranking) {
     text += wrapped(sentence, "  ");
   }
   if (!ranking.options.empty()) {
-    text += "\n" + terminal_table(option_rows(plan, ranking)) +
-            more_text(ranking.options.size(), options_shown);
+    const std::vector<const Option*> shown = highlights_of(plan, ranking, options_shown);
+    text += "\n" + terminal_table(option_rows(plan, shown)) +
+            more_text(ranking.options.size(), shown.size(), ", such as dearer copies of these");
   }
   if (!ranking.rejected.empty()) {
     text += "\nRejected:\n";

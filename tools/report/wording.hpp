@@ -1,5 +1,6 @@
 #pragma once
 
+#include <set>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -15,6 +16,8 @@ namespace fabricast {
 struct Rows {
   std::vector<std::string> header;
   std::vector<std::vector<std::string>> body;
+  /// The positions of rows that a page sets in bold.
+  std::set<std::size_t> stressed;
 };
 std::string terminal_table(const Rows& rows);
 
