@@ -17,6 +17,21 @@ struct Evidence {
   std::string refusal;
 };
 
+bool passes_at(const Check& check, double value) {
+  switch (check.test) {
+    case Test::at_least:
+      return value >= check.claimed;
+    case Test::above:
+      return value > check.claimed;
+    case Test::at_most:
+      return value <= check.claimed;
+    case Test::below:
+      return value < check.claimed;
+    default:
+      return std::abs(value - check.claimed) <= check.within * std::abs(check.claimed);
+  }
+}
+
 std::string load_in_words(const Workload& load) {
   if (load.clients) {
     return fmt::format("{} client{}", *load.clients, *load.clients == 1 ? "" : "s");
@@ -94,8 +109,7 @@ std::string reason_for(const Check& check, const Evidence& evidence, double aggr
     return story;
   }
   const auto passing = std::ranges::count_if(evidence.samples, [&](const Sample& sample) {
-    const double value = sample.figure().value;
-    return *passes(check, {value, value});
+    return passes_at(check, sample.figure().value);
   });
   return fmt::format("{} of {} cells meet it before error bars; {}", passing,
                      evidence.samples.size(), story);
@@ -123,25 +137,18 @@ const CheckVerdict& ClaimVerdict::deciding() const {
   });
 }
 
+bool ClaimVerdict::holds_without_errors() const {
+  return std::ranges::all_of(checks, [](const CheckVerdict& verdict) {
+    return verdict.simulated && passes_at(verdict.check, verdict.simulated->value);
+  });
+}
+
 std::optional<bool> passes(const Check& check, Interval interval) {
-  const auto passes_at = [&](double value) {
-    switch (check.test) {
-      case Test::at_least:
-        return value >= check.claimed;
-      case Test::above:
-        return value > check.claimed;
-      case Test::at_most:
-        return value <= check.claimed;
-      case Test::below:
-        return value < check.claimed;
-      default:
-        return std::abs(value - check.claimed) <= check.within * std::abs(check.claimed);
-    }
-  };
   // The values that pass form one range, which reaches the claimed figure.
-  const bool low = passes_at(interval.low);
-  const bool agree = low == passes_at(interval.high) &&
-                     (low || !passes_at(std::clamp(check.claimed, interval.low, interval.high)));
+  const bool low = passes_at(check, interval.low);
+  const bool agree =
+      low == passes_at(check, interval.high) &&
+      (low || !passes_at(check, std::clamp(check.claimed, interval.low, interval.high)));
   return agree ? std::optional(low) : std::nullopt;
 }
 

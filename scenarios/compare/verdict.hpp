@@ -24,6 +24,8 @@ struct ClaimVerdict {
   /// The first check that fails, or else the first that cannot be told, or else the first. Its
   /// verdict is the claim's.
   [[nodiscard]] const CheckVerdict& deciding() const;
+  /// Whether every check's simulated value passes, leaving its interval aside.
+  [[nodiscard]] bool holds_without_errors() const;
 };
 
 /// True if the whole interval passes the check's test, false if none of it does, else empty.

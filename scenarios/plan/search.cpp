@@ -23,7 +23,8 @@ std::string reason_to_reject(const std::vector<Trial*>& trials) {
   if (closest != nullptr) {
     return closest->violation();
   }
-  return refusal.empty() ? "cannot run: " + trials.front()->invalid() : "out of memory in every layout; for example, " + refusal;
+  return refusal.empty() ? "cannot run: " + trials.front()->invalid()
+                         : "out of memory in every layout; for example, " + refusal;
 }
 
 /// The candidate's offer, or why it has none.

@@ -106,6 +106,7 @@ case = [{ name = "same" }, { name = "none", gain_over = { fabrics = "hgx-h100" }
   CHECK(claim.checks[1].simulated->value == gains.greatest);
   CHECK(claim.deciding().check.name == "greatest");
   CHECK(claim.deciding().holds == false);
+  CHECK_FALSE(claim.holds_without_errors());
   CHECK_CONTAINS(claim.deciding().reason, "0 of 4 cells");
   CHECK(comparison.what_ifs[0].gain->mean.value == gains.mean.value);
   CHECK(comparison.what_ifs[1].share_left == 0);

@@ -154,7 +154,8 @@ class ComparisonReport {
         }
       }
       page_.figure(draw_heat_map("concurrency", columns, rows),
-                   fmt::format("{} over {}.", scenario_.fabrics[grid_.fabrics[index]].id, first));
+                   fmt::format("The gain of {} over {}. Rows give the tokens in and out.",
+                               scenario_.fabrics[grid_.fabrics[index]].id, first));
     }
   }
 

@@ -26,7 +26,7 @@ std::string gain_sentence(const std::string& fabric, const std::string& first,
                                ? "as many output tokens/s as"
                                : fmt::format("{} {} output tokens/s than", percent(std::abs(mean)),
                                              mean > 0 ? "more" : "fewer");
-  return fmt::format("{} serves {} {} (80% interval: {} to {}).", fabric, size, first,
+  return fmt::format("{} should serve {} {} (80% interval: {} to {}).", fabric, size, first,
                      gain_text(interval.low), gain_text(interval.high));
 }
 
@@ -43,7 +43,12 @@ std::string claims_sentence(const std::vector<ClaimVerdict>& claims) {
       counts.push_back(fmt::format("{} {}", count, verb));
     }
   }
-  return fmt::format("Claims: {}.", join(counts, ", "));
+  const auto leaning = std::ranges::count_if(claims, [](const ClaimVerdict& claim) {
+    return !claim.deciding().holds.has_value() && claim.holds_without_errors();
+  });
+  return fmt::format(
+      "Claims: {}{}.", join(counts, ", "),
+      leaning > 0 ? fmt::format(" ({} would hold but for the error bars)", leaning) : "");
 }
 
 Rows cell_rows(const Scenario& scenario, const Comparison& comparison) {
@@ -146,7 +151,7 @@ std::vector<std::string> answer_of(const Scenario& scenario, const Comparison& c
     sentences.push_back(gain_sentence(scenario.fabrics[fabrics[index]].id,
                                       scenario.fabrics[fabrics.front()].id, gain));
     if (gain && gain->cells > 1) {
-      sentences.push_back(fmt::format("That is the mean of {} cases, which run from {} to {}.",
+      sentences.push_back(fmt::format("That is the mean of {} simulated cases, from {} to {}.",
                                       gain->cells, gain_text(gain->least),
                                       gain_text(gain->greatest)));
     }

@@ -104,12 +104,14 @@ void Page::figure(std::string_view svg, std::string_view caption) {
   body_ += fmt::format("<figure>\n{}{}</figure>\n", svg, element("figcaption", caption));
 }
 
-void Page::fabric(const FabricSpec& spec, double communication_share, const std::string& bottleneck) {
+void Page::fabric(const FabricSpec& spec, double communication_share,
+                  const std::string& bottleneck) {
   const std::string limit = fmt::format(
       " It spends {} of its time on the fabric{} <b>{}</b>.", percent(communication_share),
       communication_share > 0 ? ", where the limit is" : ", and is limited by",
       escaped(bottleneck_text(bottleneck)));
-  body_ += fmt::format("<figure class=\"fabric\">\n{}<figcaption><b>{}</b>: {}.{}</figcaption></figure>\n",
+  body_ += fmt::format(
+      "<figure class=\"fabric\">\n{}<figcaption><b>{}</b>: {}.{}</figcaption></figure>\n",
       fabric_svg(Fabric(spec), bottleneck), escaped(spec.id), escaped(parts_text(spec)),
       bottleneck.empty() ? "" : limit);
 }

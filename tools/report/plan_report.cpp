@@ -69,10 +69,11 @@ class PlanReport {
                       .lengths = {option->cost_parts.purchase, option->cost_parts.electricity},
                       .note = with_interval(option->cost)});
       rows.body.push_back(
-          {option->name, figure_text(option->ownership.price), figure_text(option->output_tok_s.value),
-           fmt::format("{:.0f}", option->servers), figure_text(option->tokens_per_joule),
+          {option->name, figure_text(option->ownership.price),
+           figure_text(option->output_tok_s.value), fmt::format("{:.0f}", option->servers),
+           figure_text(option->tokens_per_joule),
            option->break_even_price ? with_interval(*option->break_even_price, estimate_text)
-                                   : "none",
+                                    : "none",
            option->chance_cheaper ? chance_text(*option->chance_cheaper) : ""});
     }
     page_.figure(draw_stacked_bars({"purchase", "electricity"}, bars));
@@ -96,7 +97,8 @@ class PlanReport {
   void add_fabrics() {
     page_.section("The leading systems",
                   "A link or part that limits communication is marked in red.");
-    for (const Option* option : std::span(leaders_).first(std::min<std::size_t>(2, leaders_.size()))) {
+    for (const Option* option :
+         std::span(leaders_).first(std::min<std::size_t>(2, leaders_.size()))) {
       page_.fabric(spec_of(*option), option->offer.communication_share, option->offer.bottleneck);
     }
   }
@@ -111,7 +113,8 @@ class PlanReport {
     Chart by_latency{"The frontier", {.label = "ms between tokens (TPOT)", .from = 0}, tok_s};
     for (const Option* option : leaders_) {
       Series& curve = by_clients.series.emplace_back(Series{option->name});
-      for (const OperatingPoint& point : operating_points(plan_.mix, option->offer.curves.front())) {
+      for (const OperatingPoint& point :
+           operating_points(plan_.mix, option->offer.curves.front())) {
         const Interval band = interval_around(point.output_tok_s, option->offer.terms);
         curve.points.push_back({1.0 * point.clients, point.output_tok_s, band.low, band.high});
       }

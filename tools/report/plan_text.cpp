@@ -27,9 +27,9 @@ std::string break_even_sentence(const Plan& plan, const Ranking& ranking) {
     return fmt::format("{} is faster, but its electricity alone costs more per token.",
                        faster.name);
   }
-  return fmt::format("Beside {} at {} {}, {} is worth at most {}; its price is {}.",
-                     slower.name, figure_text(slower.ownership.price), plan.economics.currency,
-                     faster.name, with_interval(*faster.break_even_price, estimate_text),
+  return fmt::format("Beside {} at {} {}, {} is worth at most {}; its price is {}.", slower.name,
+                     figure_text(slower.ownership.price), plan.economics.currency, faster.name,
+                     with_interval(*faster.break_even_price, estimate_text),
                      figure_text(faster.ownership.price));
 }
 
@@ -108,7 +108,8 @@ std::string change_text(const Flip& flip) {
                      flip.factor > 1 ? "higher" : "lower");
 }
 
-std::vector<const Option*> highlights_of(const Plan& plan, const Ranking& ranking, std::size_t count) {
+std::vector<const Option*> highlights_of(const Plan& plan, const Ranking& ranking,
+                                         std::size_t count) {
   const auto gpu_of = [&](const Option& option) -> const GpuPart& {
     return plan.candidates[option.offer.candidate].fabric.gpu;
   };
@@ -118,7 +119,8 @@ std::vector<const Option*> highlights_of(const Plan& plan, const Ranking& rankin
       return gpu_of(*better) == gpu_of(option) &&
              std::abs(option.output_tok_s.value / better->output_tok_s.value - 1) < 0.005;
     };
-    if (shown.size() < count && (ranking.options.size() <= count || std::ranges::none_of(shown, is_like))) {
+    if (shown.size() < count &&
+        (ranking.options.size() <= count || std::ranges::none_of(shown, is_like))) {
       shown.push_back(&option);
     }
   }

@@ -14,7 +14,8 @@ std::vector<std::string> answer_of(const Plan& plan, const Ranking& ranking);
 std::string change_text(const Flip& flip);
 /// The first `count` options. If there are more, as in a grid, those that are only a dearer copy of
 /// a better one, with the same GPUs and speed, are passed over.
-std::vector<const Option*> highlights_of(const Plan& plan, const Ranking& ranking, std::size_t count);
+std::vector<const Option*> highlights_of(const Plan& plan, const Ranking& ranking,
+                                         std::size_t count);
 /// Never quite "0%" or "100%".
 std::string chance_text(double chance);
 
