@@ -122,7 +122,8 @@ Evidence bandwidth_figures(const Evidence& evidence) {
   Evidence large{.sweeps = evidence.sweeps, .copies = evidence.copies};
   for (Sweep& sweep : large.sweeps) {
     std::erase_if(sweep.rows, [](const TimedSize& row) { return row.size < mib(8); });
-    std::ranges::stable_sort(sweep.rows, std::greater<>(), &TimedSize::size);
+    std::ranges::sort(sweep.rows, std::greater<>(),
+                      [](const TimedSize& row) { return std::pair(row.size, row.time); });
     sweep.rows.resize(std::min(sweep.rows.size(), sizes_kept));
   }
   std::erase_if(large.sweeps, [](const Sweep& sweep) { return sweep.rows.empty(); });

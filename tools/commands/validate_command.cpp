@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <utility>
 
 #include <fmt/core.h>
 
@@ -20,8 +21,8 @@ std::vector<const RowResult*> rows_to_list(const ScoredTable& table, bool all) {
   std::vector<const RowResult*> rows(table.rows.size());
   std::ranges::transform(table.rows, rows.begin(), [](const RowResult& row) { return &row; });
   if (!all) {
-    std::ranges::stable_sort(rows, std::greater<>(),
-                             [](const RowResult* row) { return error_of(*row); });
+    std::ranges::sort(
+        rows, {}, [](const RowResult* row) { return std::pair(-error_of(*row), row->row.index); });
     rows.resize(std::min(rows.size(), worst_rows_shown));
   }
   return rows;

@@ -15,7 +15,11 @@ std::size_t columns_taken(std::string_view text) {
 }
 
 bool reads_as_figure(std::string_view cell) {
-  return cell.empty() || cell == "max" || cell.find_first_of("0123456789+-$") == 0;
+  // A name such as 8xh100-nvswitch starts with a digit too.
+  const bool hyphenated = std::ranges::adjacent_find(cell, [](char a, char b) {
+                            return a == '-' && b >= 'a' && b <= 'z';
+                          }) != cell.end();
+  return cell.empty() || cell == "max" || (cell.find_first_of("0123456789+-$") == 0 && !hyphenated);
 }
 
 }  // namespace

@@ -13,8 +13,6 @@
 namespace fabricast {
 namespace {
 
-constexpr int most_columns = 3;
-
 using Rows = std::vector<const RowResult*>;
 
 /// `rows` split by `key`, in the order in which the keys first appear.
@@ -71,9 +69,10 @@ Chart sweep_chart(const std::string& title, const Rows& sweep) {
           .series = {measured, simulated}};
 }
 
-std::string drawn(const std::vector<Chart>& panels, const std::string& description) {
-  const int columns = std::min(static_cast<int>(panels.size()), most_columns);
-  return draw_charts(panels, {.description = description, .columns = columns});
+std::string drawn(const std::vector<Chart>& panels, const std::string& description, double width) {
+  const int columns = std::min(static_cast<int>(panels.size()), 3);
+  return draw_charts(panels,
+                     {.description = description, .columns = columns, .panel_width = width});
 }
 
 std::map<std::string, std::string> sweep_plots(const std::string& table, const Rows& rows) {
@@ -88,16 +87,23 @@ std::map<std::string, std::string> sweep_plots(const std::string& table, const R
       panels.push_back(sweep_chart(sweep_of(*sweep.front()), sweep));
     }
     plots[fmt::format("{}-{}.svg", table, name)] =
-        drawn(panels, "Measured and simulated times on " + name);
+        drawn(panels, "Measured and simulated times on " + name, 500);
     // On the sheet a machine shows its longest all-reduce, and of those its widest.
     const Rows& shown = *std::ranges::max_element(sweeps, {}, [](const Rows& sweep) {
       const Value& columns = sweep.front()->row.columns;
       return std::tuple(columns.at("op").as_text() == "all_reduce", sweep.size(),
                         columns.at("gpus").as_text());
     });
-    sheet.push_back(sweep_chart(name, shown));
+    if (shown.size() > 1) {
+      const Value& columns = shown.front()->row.columns;
+      sheet.push_back(sweep_chart(
+          join({name + ":", columns.at("op").as_text(), columns.at("gpus").as_text()}, " "),
+          shown));
+    }
   }
-  plots[table + ".svg"] = drawn(sheet, "One measured and simulated sweep of each machine");
+  if (!sheet.empty()) {
+    plots[table + ".svg"] = drawn(sheet, "One measured and simulated sweep of each machine", 380);
+  }
   return plots;
 }
 

@@ -23,7 +23,12 @@ Cells::Cells(std::string_view text, const std::string& file,
     : file_(file), csv_(text, file, required) {}
 
 bool Cells::next_row() {
-  if (!csv_.next_row()) {
+  bool found = csv_.next_row();
+  // A table pasted from Markdown brings its closing fence along.
+  while (found && csv_.text(0).starts_with("```")) {
+    found = csv_.next_row();
+  }
+  if (!found) {
     if (rows_ == 0) {
       throw InputError(file_, "the table has no rows below its header; add some, or remove it");
     }
@@ -57,7 +62,7 @@ double Cells::positive(std::string_view column) const {
 
 std::optional<double> Cells::reported(std::string_view column) const {
   const std::string cell = lower_case(text(column));
-  if (cell.empty() || cell == "-" || cell == "n/a" || cell == "na") {
+  if (cell.empty() || cell == "-" || cell == "n/a" || cell == "na" || cell == "nan") {
     return std::nullopt;
   }
   return positive(column);

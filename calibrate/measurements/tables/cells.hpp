@@ -27,7 +27,7 @@ class Cells {
 
   [[nodiscard]] std::string text(std::string_view column) const;
   [[nodiscard]] double positive(std::string_view column) const;
-  /// Empty for a figure that was not reported: an empty cell, a dash or N/A.
+  /// Empty for a figure that was not reported: an empty cell, a dash, N/A or NaN.
   [[nodiscard]] std::optional<double> reported(std::string_view column) const;
   /// A whole number of at least `lowest`.
   [[nodiscard]] int count(std::string_view column, int lowest = 1) const;
