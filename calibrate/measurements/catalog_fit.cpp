@@ -80,6 +80,22 @@ std::map<std::string, Parameters> left_out_fits(const Fit& fit, const std::vecto
   return fits;
 }
 
+/// Sizes the error bars of `fitted` by all left-out rows, and those of each left-out fit by the
+/// other servers' rows alone. Returns the former.
+Estimates size_error_bars(const Table& table, const std::vector<RowResult>& left_out_rows,
+                          Parameters& fitted, std::map<std::string, Parameters>& left_out) {
+  for (auto& fit : left_out) {
+    std::vector<RowResult> others = left_out_rows;
+    std::erase_if(others, [&](const RowResult& row) { return row.machine.server == fit.first; });
+    if (others.size() < left_out_rows.size()) {
+      fit.second.set(table.size_errors(others));
+    }
+  }
+  Estimates sizes = table.size_errors(left_out_rows);
+  fitted.set(sizes);
+  return sizes;
+}
+
 }  // namespace
 
 CatalogFit fit_catalog(const CatalogFitRequest& request) {
@@ -92,15 +108,22 @@ CatalogFit fit_catalog(const CatalogFitRequest& request) {
   for (std::size_t stage = 0; !request.warm && stage + 1 < result.groups.size(); ++stage) {
     start = fit_stage(tables, {result.groups[stage]}, start, request).parameters;
   }
-  const Fit fit = fit_stage(tables, result.groups, start, request);
+  Fit fit = fit_stage(tables, result.groups, start, request);
   std::ranges::copy_if(fit.fitted, std::back_inserter(result.parameters), &FittedParameter::seen);
 
-  const std::map<std::string, Parameters> left_out = left_out_fits(fit, tables);
+  std::map<std::string, Parameters> left_out = left_out_fits(fit, tables);
   const auto with_all = [&](const Machine&) -> const Parameters& { return fit.parameters; };
   const auto without_own = [&](const Machine& machine) -> const Parameters& {
     return left_out.at(machine.server);
   };
   for (const Table& table : tables) {
+    if (table.size_errors) {
+      const std::vector<RowResult> rows = simulate(table, without_own, request.options.workers);
+      for (const auto& [key, size] : size_error_bars(table, rows, fit.parameters, left_out)) {
+        result.parameters.push_back(
+            {.key = key, .value = size.value, .seen = true, .identified = true});
+      }
+    }
     result.fitted.push_back(score(table, simulate(table, with_all, request.options.workers)));
     result.left_out.push_back(score(table, simulate(table, without_own, request.options.workers)));
   }

@@ -74,6 +74,8 @@ struct Table {
   std::size_t rows_worth_fitting = 1000;
   /// Optional. Takes the results of all rows, from the catalog, a fit or left-out fits.
   std::function<std::vector<Finding>(const std::vector<RowResult>&)> review;
+  /// Optional. The parameters that size error bars, from the results of left-out fits.
+  std::function<Estimates(const std::vector<RowResult>&)> size_errors;
 };
 
 /// In the order of the file.

@@ -132,8 +132,7 @@ KernelModel::KernelModel(const GpuPart& gpu, const Parameters& parameters,
     return peak * full_clock_share * std::pow(std::min(supply, 1.0), exponent);
   };
   const FlopRate bf16 = sustained(DataType::bf16);
-  const FlopRate expanding =
-      flops(1) / roofline(flops(1) / bf16, flops(1) / tflops(get("weight_only_ceiling")), 2);
+  const FlopRate ceiling = tflops(get("weight_only_ceiling"));
   const double eight_bit = get("gemm_8bit");
   const double four_bit = get("gemm_4bit");
   const double experts_share = get("experts_compute") * speeds.experts_compute;
@@ -146,15 +145,18 @@ KernelModel::KernelModel(const GpuPart& gpu, const Parameters& parameters,
     const FlopRate native =
         narrow ? sustained(used) * (used == DataType::nvfp4 ? four_bit : eight_bit) : bf16;
     const bool weight_only = !narrow && type != DataType::bf16;
-    state.arithmetic.at(i) = {
-        .gemm = weight_only ? expanding : native * speeds.gemm_compute,
-        .experts = weight_only ? std::min(expanding, bf16 * experts_share) : native * experts_share,
-        .quantised_input = narrow,
-        .input_size = element_size(used)};
+    const auto limited = [&](FlopRate rate) {
+      const FlopRate most = ceiling * (type == DataType::mxfp4 ? 1 : speeds.weight_only);
+      return weight_only ? flops(1) / roofline(flops(1) / rate, flops(1) / most, 3) : rate;
+    };
+    state.arithmetic.at(i) = {.gemm = limited(native * speeds.gemm_compute),
+                              .experts = limited(native * experts_share),
+                              .quantised_input = narrow,
+                              .input_size = element_size(used)};
   }
   state.knee = get("roofline_knee");
   state.bandwidth = gpu.memory_bandwidth * get("gemm_bandwidth");
-  state.gemm_bandwidth = state.bandwidth * speeds.weight_bandwidth;
+  state.gemm_bandwidth = state.bandwidth * speeds.gemm_bandwidth;
   state.gemm_launch = microseconds(get("gemm_launch"));
   state.quantise_per_token = microseconds(get("quantise_token") / 1000);
   state.attention_launch = microseconds(get("attention_launch"));
@@ -163,7 +165,7 @@ KernelModel::KernelModel(const GpuPart& gpu, const Parameters& parameters,
   state.decode_rows = get("decode_attention_rows") / speeds.decode_attention;
   state.attention_tile = get("attention_tile");
   state.experts_launch = microseconds(get("experts_launch"));
-  state.experts_bandwidth = state.gemm_bandwidth * get("experts_bandwidth");
+  state.experts_bandwidth = state.bandwidth * get("experts_bandwidth") * speeds.experts_bandwidth;
   state.experts_tile = get("experts_tile");
   state.experts_passes = get("experts_passes");
   state_ = std::make_shared<const State>(state);
@@ -220,7 +222,11 @@ Duration KernelModel::experts(const ExpertLayer& layer, double tokens) const {
   const double weights = 3 * width * layer.hidden;
   const Duration memory =
       element_size(layer.type) * weights * load.experts_read / gpu.experts_bandwidth;
-  const double padded_rows = load.rows + load.experts_read * gpu.experts_tile;
+  // Kernels choose smaller tiles while experts have few rows each.
+  constexpr double least = smallest_tile / 2;
+  const double each = load.rows / load.experts_read;
+  const double padding = least + gpu.experts_tile * each / (each + least);
+  const double padded_rows = load.rows + load.experts_read * padding;
   const Duration compute =
       flops(2 * weights * padded_rows) / gpu.arithmetic.at(index_of(layer.type)).experts;
   const Bytes shuffled =

@@ -46,7 +46,10 @@ struct ExpertLayer {
 struct KernelSpeeds {
   double gemm_compute = 1;
   double experts_compute = 1;
-  double weight_bandwidth = 1;
+  /// Of kernels that expand weights of other types than mxfp4, which benchmarks do not cover.
+  double weight_only = 1;
+  double gemm_bandwidth = 1;
+  double experts_bandwidth = 1;
   double decode_attention = 1;
 };
 

@@ -1,6 +1,7 @@
 #include "scenarios/serving/engines.hpp"
 
 #include <algorithm>
+#include <array>
 #include <cmath>
 
 #include "base/text.hpp"
@@ -83,6 +84,7 @@ EngineProfile profile_of(const ServingEngine& engine) {
     return {.generation = early ? "trtllm-early" : "trtllm",
             .policy = {.reserves_output = true, .fills_steps = false},
             .overlapped = !early,
+            .graphed_parallel_sequences = 128,
             .sends_residual = false,
             .quantises_dispatch = true,
             .dispatches_all_to_all = true};
@@ -97,15 +99,19 @@ EngineCosts costs_of(const EngineProfile& engine, const Parameters& parameters) 
   const auto get = [&](std::string_view name) { return parameters.get(name, engine.generation); };
   return {.kernel_speeds = {.gemm_compute = get("engine_gemm_compute"),
                             .experts_compute = get("engine_experts_compute"),
-                            .weight_bandwidth = get("engine_weight_bandwidth"),
+                            .weight_only = get("engine_weight_only"),
+                            .gemm_bandwidth = get("engine_gemm_bandwidth"),
+                            .experts_bandwidth = get("engine_experts_bandwidth"),
                             .decode_attention = get("engine_decode_attention")},
           .host_step = milliseconds(get("host_step")),
           .host_sequence = microseconds(get("host_sequence")),
+          .host_context = microseconds(get("host_context") / 1000),
           .pipeline_relay = get("pipeline_relay"),
           .eager_layer = microseconds(get("eager_layer")),
           .request_delay = milliseconds(get("request_delay")),
           .tokenise = microseconds(get("tokenise")),
           .layer_overhead = microseconds(get("layer_overhead")),
+          .experts_overhead = microseconds(get("experts_overhead")),
           .latent_overhead = microseconds(get("latent_overhead")),
           .elementwise_traffic = bytes(get("elementwise_traffic")),
           .sampling_traffic = bytes(get("sampling_traffic")),

@@ -28,10 +28,12 @@ struct EngineProfile {
   /// Names its fitted parameters.
   std::string generation;
   SchedulerPolicy policy;
-  /// Whether the CPU prepares the next step while the GPU runs this one.
+  /// Whether the CPU prepares the next step while the GPU runs this one, outside a pipeline.
   bool overlapped = false;
   /// The largest step with prompt tokens that still replays from CUDA graphs.
   int graphed_prefill_tokens = 0;
+  /// The most sequences per rank that do so under attention data parallelism.
+  int graphed_parallel_sequences = most_clients;
   /// Whether a pipeline passes on the residual beside the hidden state.
   bool sends_residual = true;
   /// Whether tokens are quantised before they travel to their experts.
@@ -46,11 +48,13 @@ struct EngineCosts {
   KernelSpeeds kernel_speeds;
   Duration host_step;
   Duration host_sequence;
+  Duration host_context;
   double pipeline_relay = 0;
   Duration eager_layer;
   Duration request_delay;
   Duration tokenise;
   Duration layer_overhead;
+  Duration experts_overhead;
   Duration latent_overhead;
   Bytes elementwise_traffic;
   Bytes sampling_traffic;

@@ -1,7 +1,9 @@
 #include <algorithm>
+#include <cctype>
 #include <cmath>
 #include <numbers>
 #include <utility>
+#include <vector>
 
 #include <fmt/core.h>
 
@@ -13,10 +15,124 @@
 namespace fabricast {
 namespace {
 
-/// Standard deviations on either side of a normal distribution's central 80%.
-constexpr double eighty_percent = 1.2815515655446004;
 /// Of a standard deviation, when its variance is split evenly between two terms.
 constexpr double half = 1 / std::numbers::sqrt2;
+
+void add(ErrorTerms& terms, const std::string& name, double term) {
+  if (term > 0) {
+    terms[name] += term;
+  }
+}
+
+/// A GPU architecture, CPU family or switch, and the parameters that matter for some of the time.
+struct PartInUse {
+  std::string member;
+  std::vector<std::string_view> parameters;
+  double share = 0;
+};
+
+/// Adds the uncertainty of a part's parameters to `parts`. A part that no measurement has touched
+/// may also behave in ways that the model lacks, so it adds to `left_out` as well. Returns how far
+/// calibration has narrowed the part.
+double add_part(const PartInUse& part, const Parameters& parameters, ErrorTerms& parts,
+                ErrorTerms& left_out) {
+  bool measured = false;
+  double narrowing = 1;
+  for (const std::string_view name : part.parameters) {
+    const std::string key = fmt::format("{}.{}", name, part.member);
+    const Estimate estimate = parameters.estimate(key);
+    const bool calibrated = estimate.basis == Basis::calibrated;
+    // Two calibrations of one part err independently.
+    add(parts, calibrated ? fmt::format("{} = {}", key, estimate.value) : key,
+        part.share / static_cast<double>(part.parameters.size()) * estimate.uncertainty);
+    measured = measured || calibrated || estimate.basis == Basis::fitted;
+    if (calibrated && part.share > 0) {
+      const double before = Parameters::catalog().estimate(key).uncertainty;
+      narrowing = std::min(narrowing, estimate.uncertainty / before);
+    }
+  }
+  add(left_out, fmt::format("unmeasured {} of {}", part.parameters.front(), part.member),
+      measured ? 0 : part.share);
+  return narrowing;
+}
+
+void add_compute(const GpuPart& gpu, const Parameters& parameters, const Deployment& deployment,
+                 const Workload& workload, const Prediction& prediction, ErrorSources& sources) {
+  const Exposure& exposure = prediction.exposure;
+  add_part({gpu.architecture, {"gemm_bandwidth"}, exposure.gpu_memory}, parameters, sources.parts,
+           sources.compute);
+  add_part({gpu.architecture, {"gemm_compute", "tensor_power"}, exposure.gpu_arithmetic},
+           parameters, sources.parts, sources.compute);
+
+  const std::string run = fmt::format(
+      "{} on {}, {} in {}, {}/{}", profile_of(deployment.engine).generation, gpu.id,
+      deployment.model.id, data_type_names(deployment.weights.value_or(deployment.model.weights)),
+      workload.input_tokens, workload.output_tokens);
+  const Layout& layout = prediction.layout;
+  const double term = half * (1 - prediction.communication_share);
+  add(sources.compute, run, term);
+  add(sources.compute,
+      fmt::format("{}, tp {} pp {} ep {}, {} clients", run, layout.tp.value_or(1), layout.pp,
+                  layout.ep, workload.clients.value_or(0)),
+      term);
+}
+
+/// An error of the collectives that is the fabric's own, except that another fabric with the same
+/// kind of bottleneck shares it as far as its collectives take about as long. It is spread over the
+/// two nearest levels of a scale of their time, which keeps its size and fades the overlap.
+void add_own_error(const std::string& path, const Prediction& prediction, double term,
+                   ErrorTerms& terms) {
+  constexpr double between_levels = 1.4;
+  std::string kind = prediction.bottleneck;
+  std::erase_if(kind, [](unsigned char c) { return std::isdigit(c) != 0; });
+  const double share = prediction.communication_share;
+  const double level = std::log(share / (1 - share)) / std::log(between_levels);
+  const double angle = (level - std::floor(level)) * std::numbers::pi / 2;
+  const auto name = [&](double at) {
+    return fmt::format("{}, bound by {}, level {}", path, kind, at);
+  };
+  add(terms, name(std::floor(level)), term * std::cos(angle));
+  add(terms, name(std::floor(level) + 1), term * std::sin(angle));
+}
+
+void add_communication(const FabricSpec& fabric, const Parameters& parameters,
+                       const Prediction& prediction, ErrorSources& sources) {
+  const Exposure& exposure = prediction.exposure;
+  std::vector<PartInUse> parts{
+      {fabric.gpu.architecture, {"nvlink_efficiency"}, exposure.through_nvlink},
+      {fabric.gpu.architecture,
+       {"pcie_kernel_efficiency"},
+       std::max(exposure.through_cpu, exposure.through_switch)}};
+  for (const CpuSpec& cpu : fabric.cpus) {
+    parts.push_back({cpu.part.family,
+                     {"staged_efficiency", "root_peer_efficiency", "socket_efficiency"},
+                     exposure.through_cpu / static_cast<double>(fabric.cpus.size())});
+  }
+  for (const SwitchSpec& chip : fabric.switches) {
+    parts.push_back({chip.part ? chip.part->id : "ideal-switch",
+                     {"pcie_efficiency"},
+                     exposure.through_switch / static_cast<double>(fabric.switches.size())});
+  }
+  double narrowing = 1;
+  for (const PartInUse& part : parts) {
+    narrowing =
+        std::min(narrowing, add_part(part, parameters, sources.parts, sources.communication));
+  }
+  add(sources.parts, "network_efficiency",
+      exposure.through_network * parameters.estimate("network_efficiency").uncertainty);
+  add(sources.communication, "collapse on " + fabric.id, 2 * exposure.collapse_risk);
+
+  const double share = prediction.communication_share;
+  const auto mostly = [&](double part, const char* name) { return part > share / 2 ? name : ""; };
+  const std::string path = fmt::format(
+      "collectives over{}{}{}{}", mostly(exposure.through_nvlink, " NVLink"),
+      mostly(exposure.through_switch, " switches"), mostly(exposure.through_cpu, " CPUs"),
+      mostly(exposure.through_network, " a network"));
+  add(sources.communication, path, half * share * narrowing);
+  add_own_error(path, prediction, half * share, sources.communication);
+}
+
+}  // namespace
 
 double deviation_of(const ErrorTerms& terms) {
   double variance = 0;
@@ -25,103 +141,6 @@ double deviation_of(const ErrorTerms& terms) {
   }
   return std::sqrt(variance);
 }
-
-class TermBuilder {
- public:
-  TermBuilder(const Parameters& parameters, double saturation)
-      : parameters_(parameters), saturation_(saturation) {}
-
-  void add(const std::string& name, double term) {
-    if (term > 0) {
-      terms_[name] += term * saturation_;
-    }
-  }
-
-  void add_parameter(const std::string& key, double share) {
-    const Estimate estimate = parameters_.estimate(key);
-    // Two calibrations of one part err independently.
-    add(estimate.basis == Basis::calibrated ? fmt::format("{} = {}", key, estimate.value) : key,
-        share * estimate.uncertainty);
-  }
-
-  /// A part adds the uncertainty of its parameters. One that no measurement has touched may also
-  /// behave in ways that the model lacks, so it adds the left-out `error` once more.
-  void add_part(const std::string& member, std::initializer_list<std::string_view> names,
-                double share, double error) {
-    bool measured = false;
-    for (const std::string_view name : names) {
-      const std::string key = fmt::format("{}.{}", name, member);
-      add_parameter(key, share / std::sqrt(static_cast<double>(names.size())));
-      const Estimate estimate = parameters_.estimate(key);
-      measured = measured || estimate.basis >= Basis::fitted;
-      if (estimate.basis == Basis::calibrated) {
-        const double before = Parameters::catalog().estimate(key).uncertainty;
-        narrowing_ = std::min(narrowing_, share > 0 ? estimate.uncertainty / before : 1);
-      }
-    }
-    add(fmt::format("unmeasured {} of {}", *names.begin(), member), measured ? 0 : share * error);
-  }
-
-  /// How far calibration has narrowed the parts added since the last call.
-  double take_narrowing() { return std::exchange(narrowing_, 1); }
-  ErrorTerms take_terms() { return std::move(terms_); }
-
- private:
-  const Parameters& parameters_;
-  double saturation_;
-  double narrowing_ = 1;
-  ErrorTerms terms_;
-};
-
-void add_compute(TermBuilder& terms, const GpuPart& gpu, const Deployment& deployment,
-                 const Workload& workload, const Prediction& prediction, double error) {
-  const Exposure& exposure = prediction.exposure;
-  terms.add_part(gpu.architecture, {"gemm_bandwidth", "attention_bandwidth"}, exposure.gpu_memory,
-                 error);
-  terms.add_part(gpu.architecture, {"gemm_compute", "tensor_power"}, exposure.gpu_arithmetic,
-                 error);
-  static_cast<void>(terms.take_narrowing());
-
-  const std::string run = fmt::format(
-      "{} on {}, {} in {}, {}/{}", profile_of(deployment.engine).generation, gpu.id,
-      deployment.model.id, data_type_names(deployment.weights.value_or(deployment.model.weights)),
-      workload.input_tokens, workload.output_tokens);
-  const Layout& layout = prediction.layout;
-  const double term = half * error * (1 - prediction.communication_share);
-  terms.add(run, term);
-  terms.add(fmt::format("{}, tp {} pp {} ep {}, {} clients", run, layout.tp.value_or(1), layout.pp,
-                        layout.ep, workload.clients.value_or(0)),
-            term);
-}
-
-void add_communication(TermBuilder& terms, const FabricSpec& fabric, const Prediction& prediction,
-                       double error) {
-  const Exposure& exposure = prediction.exposure;
-  for (const CpuSpec& cpu : fabric.cpus) {
-    terms.add_part(cpu.part.family, {"staged_efficiency", "root_peer_efficiency", "root_latency"},
-                   exposure.through_cpu / static_cast<double>(fabric.cpus.size()), error);
-  }
-  for (const SwitchSpec& chip : fabric.switches) {
-    terms.add_part(chip.part ? chip.part->id : "ideal-switch", {"pcie_efficiency"},
-                   exposure.through_switch / static_cast<double>(fabric.switches.size()), error);
-  }
-  terms.add_part(fabric.gpu.architecture, {"nvlink_efficiency"}, exposure.through_nvlink, error);
-  terms.add_parameter("network_efficiency", exposure.through_network);
-  terms.add("collapse on " + fabric.id, 2 * error * exposure.collapse_risk);
-
-  // Half belongs to the kind of path, and calibration narrows that half. The rest belongs to this
-  // fabric, and only one whose collectives take the very same share of time has it too.
-  const double share = prediction.communication_share;
-  const auto mostly = [&](double part, const char* name) { return part > share / 2 ? name : ""; };
-  terms.add(fmt::format("collectives over{}{}{}{}", mostly(exposure.through_nvlink, " NVLink"),
-                        mostly(exposure.through_switch, " switches"),
-                        mostly(exposure.through_cpu, " CPUs"),
-                        mostly(exposure.through_network, " a network")),
-            half * error * share * terms.take_narrowing());
-  terms.add(fmt::format("collectives that take {:.6f} of the time", share), half * error * share);
-}
-
-}  // namespace
 
 Interval interval_around(double value, const ErrorTerms& terms) {
   const double factor = std::exp(eighty_percent * deviation_of(terms));
@@ -141,14 +160,36 @@ double chance_above_one(double ratio, const ErrorTerms& terms) {
   return std::erfc(-std::log(ratio) / deviation * half) / 2;
 }
 
+ErrorSources Predictor::error_sources(const Deployment& deployment, const Workload& workload,
+                                      const Prediction& prediction) const {
+  ErrorSources sources;
+  add_compute(fabric().spec().gpu, *parameters_, deployment, workload, prediction, sources);
+  if (prediction.communication_share > 0) {
+    add_communication(fabric().spec(), *parameters_, prediction, sources);
+  }
+  for (ErrorTerms* terms : {&sources.parts, &sources.compute, &sources.communication}) {
+    for (auto& [name, term] : *terms) {
+      term *= prediction.exposure.saturation;
+    }
+  }
+  return sources;
+}
+
+ErrorTerms Predictor::error_terms(const ErrorSources& sources) const {
+  ErrorTerms terms = sources.parts;
+  for (const auto& [key, unit_terms] : {std::pair{"compute_error", &sources.compute},
+                                        std::pair{"communication_error", &sources.communication}}) {
+    const double size = parameters_->estimate(key).value;
+    for (const auto& [name, term] : *unit_terms) {
+      terms[name] += size * term;
+    }
+  }
+  return terms;
+}
+
 ErrorTerms Predictor::error_terms(const Deployment& deployment, const Workload& workload,
                                   const Prediction& prediction) const {
-  TermBuilder terms(*parameters_, prediction.exposure.saturation);
-  add_compute(terms, fabric().spec().gpu, deployment, workload, prediction,
-              parameters_->estimate("compute_error").value);
-  add_communication(terms, fabric().spec(), prediction,
-                    parameters_->estimate("communication_error").value);
-  return terms.take_terms();
+  return error_terms(error_sources(deployment, workload, prediction));
 }
 
 }  // namespace fabricast

@@ -12,7 +12,8 @@ namespace fabricast {
 namespace {
 
 constexpr double requests_per_client = 10;
-constexpr double offline_batches = 4;
+/// A benchmark seldom ends on a full batch.
+constexpr double offline_batches = 3.5;
 /// Arrivals last this long, within a range of requests for each replica.
 constexpr Duration arrival_span = seconds(600);
 constexpr double fewest_arrivals = 1000;

@@ -84,6 +84,9 @@ struct Prediction {
   Warnings warnings;
 };
 
+/// Standard deviations on either side of a normal distribution's central 80%.
+inline constexpr double eighty_percent = 1.2815515655446004;
+
 /// An 80% interval.
 struct Interval {
   double low = 0;
@@ -93,11 +96,21 @@ struct Interval {
 /// How far the logarithm of a throughput moves when each independent source of error moves by one
 /// standard deviation. Two predictions share the errors that have the same name.
 using ErrorTerms = std::map<std::string, double>;
+double deviation_of(const ErrorTerms& terms);
 Interval interval_around(double value, const ErrorTerms& terms);
 /// The terms of a / b, in which shared errors cancel.
 ErrorTerms terms_of_ratio(const ErrorTerms& a, const ErrorTerms& b);
 /// The chance that a ratio with these terms is really above one.
 double chance_above_one(double ratio, const ErrorTerms& terms);
+
+/// A prediction's errors by origin, so that a fit can size the last two.
+struct ErrorSources {
+  /// From the uncertainty of the parts' parameters.
+  ErrorTerms parts;
+  /// For each unit of the parameters compute_error and communication_error.
+  ErrorTerms compute;
+  ErrorTerms communication;
+};
 
 class CollectiveCache;
 
@@ -118,6 +131,9 @@ class Predictor {
   /// The errors of `prediction`, which `predict` gave for the same arguments.
   [[nodiscard]] ErrorTerms error_terms(const Deployment& deployment, const Workload& workload,
                                        const Prediction& prediction) const;
+  [[nodiscard]] ErrorSources error_sources(const Deployment& deployment, const Workload& workload,
+                                           const Prediction& prediction) const;
+  [[nodiscard]] ErrorTerms error_terms(const ErrorSources& sources) const;
 
  private:
   std::shared_ptr<const CollectiveCache> collectives_;

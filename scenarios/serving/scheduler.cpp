@@ -6,6 +6,24 @@
 
 namespace fabricast {
 
+void Endings::push(Ending ending) {
+  if (in_order_.empty() || in_order_.back().step <= ending.step) {
+    in_order_.push_back(ending);
+  } else {
+    heap_.push_back(ending);
+    std::ranges::push_heap(heap_, std::greater(), &Ending::step);
+  }
+}
+
+void Endings::pop() {
+  if (heap_is_first()) {
+    std::ranges::pop_heap(heap_, std::greater(), &Ending::step);
+    heap_.pop_back();
+  } else {
+    in_order_.pop_front();
+  }
+}
+
 Scheduler::Scheduler(std::vector<ServedRequest>& requests, const SchedulerPolicy& policy,
                      const MemoryPlan& memory, int micro_batches)
     : requests_(requests),
@@ -137,15 +155,14 @@ int Scheduler::finish(int micro_batch, Duration now) {
     ++done.steps;
     done.context += done.decodes;
   }
-  while (!done.endings.empty() && done.endings.front().first <= done.steps) {
-    ServedRequest& request = requests_[done.endings.front().second];
+  while (!done.endings.empty() && done.endings.first().step <= done.steps) {
+    ServedRequest& request = requests_[done.endings.first().request];
     if (request.micro_batch == micro_batch && request.last_step == done.steps) {
       --done.decodes;
       done.context -= request.input + request.output;
       complete(request, now);
     }
-    std::ranges::pop_heap(done.endings, std::greater());
-    done.endings.pop_back();
+    done.endings.pop();
   }
   for (const Progress& progress : done.completing) {
     ServedRequest& request = requests_[progress.request];
@@ -162,8 +179,7 @@ int Scheduler::finish(int micro_batch, Duration now) {
     ++done.decodes;
     done.context += request.input + generated;
     done.members.push_back(progress.request);
-    done.endings.emplace_back(request.last_step, progress.request);
-    std::ranges::push_heap(done.endings, std::greater());
+    done.endings.push({request.last_step, progress.request});
   }
   done.completing.clear();
   done.decoding = false;
@@ -180,7 +196,7 @@ std::int64_t Scheduler::steady_steps() const {
       return 0;
     }
     if (micro_batch.decoding) {
-      const auto left = static_cast<double>(micro_batch.endings.front().first - micro_batch.steps);
+      const auto left = static_cast<double>(micro_batch.endings.first().step - micro_batch.steps);
       // A step's time is almost linear in its context, so the middle step can stand for a run
       // over which the context grows by a quarter.
       steps = std::min({steps, left - 1, 16 + micro_batch.context / micro_batch.decodes / 4});

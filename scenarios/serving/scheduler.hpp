@@ -34,9 +34,34 @@ struct Batch {
   [[nodiscard]] double sampled() const { return decodes + prompts; }
 };
 
+/// Requests by the step that completes them, earliest first. Requests of equal length come in that
+/// order anyway, and bypass the heap.
+class Endings {
+ public:
+  struct Ending {
+    std::int64_t step = 0;
+    int request = 0;
+  };
+  void push(Ending ending);
+  void pop();
+  /// The last ending to leave is always among those in order.
+  [[nodiscard]] bool empty() const { return in_order_.empty(); }
+  [[nodiscard]] const Ending& first() const {
+    return heap_is_first() ? heap_.front() : in_order_.front();
+  }
+
+ private:
+  [[nodiscard]] bool heap_is_first() const {
+    return !heap_.empty() && heap_.front().step <= in_order_.front().step;
+  }
+
+  std::deque<Ending> in_order_;
+  std::vector<Ending> heap_;
+};
+
 /// Continuous batching on one attention rank. A pipeline has a micro-batch in flight for each
 /// stage, and a request stays in the micro-batch that completed its prompt. A step takes constant
-/// time, plus a heap operation for each request that joins or leaves.
+/// time, plus at most a heap operation for each request that joins or leaves.
 class Scheduler {
  public:
   /// `requests` must outlive the scheduler, which writes their token times.
@@ -74,9 +99,8 @@ class Scheduler {
     std::int64_t steps = 0;
     int decodes = 0;
     double context = 0;
-    /// A heap of last steps and requests, and the requests in order of joining. Both may hold
-    /// requests that have left.
-    std::vector<std::pair<std::int64_t, int>> endings;
+    /// Both may hold requests that have left. The members are in order of joining.
+    Endings endings;
     std::vector<int> members;
     /// What the step in flight does.
     bool decoding = false;

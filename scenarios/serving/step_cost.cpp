@@ -15,11 +15,18 @@ constexpr Bytes tiny_message = kib(1);
 constexpr int bits_below_node = 20;
 constexpr auto first_node = std::bit_cast<std::uint32_t>(1.0F);
 
-/// Two things that run side by side, whose pace varies a little from step to step.
-Duration overlapped(Duration a, Duration b) {
-  const double a2 = in_seconds(a) * in_seconds(a);
-  const double b2 = in_seconds(b) * in_seconds(b);
-  return b2 == 0 ? a : seconds(std::sqrt(std::sqrt(a2 * a2 + b2 * b2)));
+/// A GPU fed by a CPU that launches its kernels one by one; it starves soon after the CPU is
+/// slower.
+Duration fed_by(Duration gpu, Duration launches) {
+  const double a = in_seconds(gpu) * in_seconds(gpu);
+  const double b = in_seconds(launches) * in_seconds(launches);
+  return b == 0 ? gpu : seconds(std::sqrt(std::sqrt(a * a + b * b)));
+}
+
+/// A step beside the CPU work for the next, of which some always shows.
+Duration beside(Duration gpu, Duration host) {
+  return seconds(
+      std::sqrt(in_seconds(gpu) * in_seconds(gpu) + in_seconds(host) * in_seconds(host)));
 }
 
 std::vector<GpuList> busy_groups(const ServingSetup& setup, const Activity& activity) {
@@ -122,6 +129,7 @@ TimeSplit StepCosts::layer_kernels(double tokens) const {
     traffic += activation_size * matrix.shape.outputs * matrix.layers;
   }
   split.overhead += kernels_.elementwise(traffic * tokens) + costs_.layer_overhead +
+                    costs_.experts_overhead * shard_.expert_layers +
                     (setup_.model.latent ? costs_.latent_overhead : Duration());
   return split;
 }
@@ -193,6 +201,7 @@ void StepCosts::time(std::span<const Batch> batches, PipelineStep& step) {
   // Attention ranks meet at every layer's experts, so all wait for the fullest.
   TimeSplit layer;
   double sampled = 0;
+  double context = 0;
   double all_tokens = 0;
   bool eager = !setup_.settings.cuda_graphs;
   step.tokens = 0;
@@ -200,9 +209,11 @@ void StepCosts::time(std::span<const Batch> batches, PipelineStep& step) {
     layer.attention = std::max(layer.attention, attention(batch));
     step.tokens = std::max(step.tokens, batch.tokens());
     sampled = std::max(sampled, batch.sampled());
+    context = std::max(context, batch.context);
     all_tokens += batch.tokens();
     eager = eager || (batch.prefill > 0 && batch.tokens() > engine_.graphed_prefill_tokens);
   }
+  eager = eager || (setup_.settings.attention_dp && sampled > engine_.graphed_parallel_sequences);
   add_part(dense, step.tokens, 1, layer);
   if (shard_.expert_layers > 0) {
     const double copies = setup_.attention_ranks() / static_cast<double>(batches.size());
@@ -218,13 +229,13 @@ void StepCosts::time(std::span<const Batch> batches, PipelineStep& step) {
   for (int stage = 0; stage < setup_.pp; ++stage) {
     const bool last = stage == setup_.pp - 1;
     const double layers = setup_.layers_of(stage);
-    const Duration gpu = layer.total() * layers + (last ? sampling : handover).total();
-    const Duration launches = eager ? costs_.eager_layer * layers : Duration();
+    const Duration gpu = fed_by(layer.total() * layers + (last ? sampling : handover).total(),
+                                eager ? costs_.eager_layer * layers : Duration());
     // Sampled tokens are booked at the last stage, and relayed from there to the others.
     const double booked = last ? sampled * (1 + costs_.pipeline_relay * (setup_.pp - 1)) : 0;
-    const Duration host = costs_.host_step + costs_.host_sequence * booked;
-    step.stages[stage] =
-        engine_.overlapped ? overlapped(gpu, host + launches) : host + overlapped(gpu, launches);
+    const Duration host =
+        costs_.host_step + costs_.host_sequence * booked + costs_.host_context * context;
+    step.stages[stage] = engine_.overlapped && setup_.pp == 1 ? beside(gpu, host) : gpu + host;
     total += step.stages[stage];
   }
   step.split = sampling;

@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <cmath>
 #include <list>
 #include <map>
 #include <memory>
@@ -17,7 +18,7 @@ namespace fabricast {
 namespace {
 
 /// TTFT hangs on scheduler settings that sources seldom state.
-constexpr double ttft_weight = 0.25;
+constexpr double ttft_weight = 0.5;
 
 struct Run {
   Deployment deployment;
@@ -135,20 +136,49 @@ Outcome outcome_of(const Predictor& predictor, const Run& run, const Row& row) {
     throw InputError(run.refusal);
   }
   const Prediction prediction = predictor.predict(run.deployment, run.workload);
+  const ErrorSources errors = predictor.error_sources(run.deployment, run.workload, prediction);
   Outcome outcome{
       .predicted = {row.quantity == "tpot_ms" ? in_ms(prediction.tpot) : prediction.output_tok_s,
                     in_ms(prediction.ttft)},
-      .details = Value::table({{"predicted_ttft_ms", in_ms(prediction.ttft)},
-                               {"communication_share", prediction.communication_share},
-                               {"bottleneck", prediction.bottleneck}})};
+      .details =
+          Value::table({{"predicted_ttft_ms", in_ms(prediction.ttft)},
+                        {"communication_share", prediction.communication_share},
+                        {"bottleneck", prediction.bottleneck},
+                        {"interval_factor", interval_around(1, predictor.error_terms(errors)).high},
+                        {"parts_error", deviation_of(errors.parts)},
+                        {"compute_error_weight", deviation_of(errors.compute)},
+                        {"communication_error_weight", deviation_of(errors.communication)}})};
   outcome.predicted.resize(row.figures.size());
   return outcome;
+}
+
+/// The runs of one source on one machine share their quirks, so together they weigh as the square
+/// root of their number. A fit divides each weight by the machine's rows.
+void weigh_by_source(Table& table) {
+  constexpr double rows_of_unit_weight = 25;
+  std::map<std::string, double> of_machine;
+  std::map<std::string, std::map<std::string, double>> of_source;
+  for (const Setup& setup : table.setups) {
+    for (const Row& row : setup.rows) {
+      ++of_machine[setup.machine.name];
+      ++of_source[setup.machine.name][row.columns.at("source").as_text()];
+    }
+  }
+  for (Setup& setup : table.setups) {
+    for (Row& row : setup.rows) {
+      const double alike = of_source[setup.machine.name][row.columns.at("source").as_text()];
+      for (Figure& figure : row.figures) {
+        figure.weight *= of_machine[setup.machine.name] / std::sqrt(alike * rows_of_unit_weight);
+      }
+    }
+  }
 }
 
 }  // namespace
 
 Table serving_table(std::string_view text, const std::string& file, Machines& machines) {
-  Table table{.rows_worth_fitting = 60, .review = serving_findings};
+  Table table{
+      .rows_worth_fitting = 150, .review = serving_findings, .size_errors = serving_error_sizes};
   const auto runs = std::make_shared<std::vector<Run>>();
   std::map<std::string, std::size_t> positions;
   for (Cells cells(text, file, {"fabric", "model", "input", "output", "concurrency"});
@@ -171,6 +201,7 @@ Table serving_table(std::string_view text, const std::string& file, Machines& ma
     }
     table.setups[position->second].rows.push_back(row_of(cells, run));
   }
+  weigh_by_source(table);
   return table;
 }
 
