@@ -6,6 +6,8 @@ function(fabricast_warnings target)
     -Wno-missing-field-initializers
     # GCC 12 reports overlaps that do not exist in std::string concatenation (GCC bug 105329).
     $<$<CXX_COMPILER_ID:GNU>:-Wno-restrict>
+    # From GCC 13, any reference returned by a function that took a temporary is said to dangle.
+    $<$<AND:$<CXX_COMPILER_ID:GNU>,$<VERSION_GREATER_EQUAL:$<CXX_COMPILER_VERSION>,13>>:-Wno-dangling-reference>
     $<$<BOOL:${FABRICAST_WARNINGS_AS_ERRORS}>:-Werror>>)
 endfunction()
 
