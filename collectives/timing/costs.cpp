@@ -18,14 +18,16 @@ double wire_bytes_per_byte(Protocol protocol) {
 
 }  // namespace
 
-Costs::Costs(const Group& group, Operation operation, Method method)
+Costs::Costs(const Group& group, const Pipeline& pipeline, bool alone)
     : group_(group),
-      method_(method),
-      exchange_(is_exchange(operation)),
+      method_(pipeline.method),
+      channels_(pipeline.job.channels),
+      alone_(alone),
+      exchange_(is_exchange(pipeline.job.operation)),
       wires_only_(group.library() == Library::ideal),
-      reads_peers_(method.algorithm == Algorithm::one_shot ||
-                   method.algorithm == Algorithm::two_shot),
-      in_switch_(method.algorithm == Algorithm::nvls || method.algorithm == Algorithm::in_switch),
+      reads_peers_(method_.algorithm == Algorithm::one_shot ||
+                   method_.algorithm == Algorithm::two_shot),
+      in_switch_(method_.algorithm == Algorithm::nvls || method_.algorithm == Algorithm::in_switch),
       switch_node_(in_switch_ ? group.common_switch() : std::nullopt) {
   if (wires_only_) {
     return;
@@ -34,20 +36,21 @@ Costs::Costs(const Group& group, Operation operation, Method method)
   if (reads_peers_) {
     channel_rate_ = gb_per_s(of_gpu("shot_rate"));
     signal_ += microseconds(of_gpu("shot_peer_time")) * (group.ranks() - 1) / 2;
-    if (method.algorithm == Algorithm::two_shot) {
+    if (method_.algorithm == Algorithm::two_shot) {
       signal_ += microseconds(of_gpu("two_shot_fence")) / 2;
     }
     return;
   }
-  channel_rate_ = gb_per_s(of_gpu(method.protocol == Protocol::ll      ? "ll_channel_rate"
-                                  : method.protocol == Protocol::ll128 ? "ll128_channel_rate"
-                                                                       : "channel_rate")) *
+  channel_rate_ = gb_per_s(of_gpu(method_.protocol == Protocol::ll      ? "ll_channel_rate"
+                                  : method_.protocol == Protocol::ll128 ? "ll128_channel_rate"
+                                                                        : "channel_rate")) *
                   (exchange_ ? of_gpu("send_channel_share") : 1);
-  if (method.protocol == Protocol::ll) {
+  if (method_.protocol == Protocol::ll) {
     wire_overlap_ = of_gpu("ll_wire_overlap");
     first_pass_overlap_ = of_gpu("ll_pass_overlap");
-  } else if (method.protocol == Protocol::ll128) {
-    signal_ *= of_gpu(method.algorithm == Algorithm::tree ? "ll128_tree_latency" : "ll128_latency");
+  } else if (method_.protocol == Protocol::ll128) {
+    signal_ *=
+        of_gpu(method_.algorithm == Algorithm::tree ? "ll128_tree_latency" : "ll128_latency");
   } else {
     const Duration fence = microseconds(of_gpu("fence_latency"));
     signal_ += fence;
@@ -67,6 +70,10 @@ double Costs::of_cpu(const char* name) const {
   return group_.fabric().parameters().get(name, cpu != nullptr ? cpu->family : "");
 }
 
+double Costs::launch_growth() const {
+  return channels_ == 1 ? 1 : 1 + of_gpu("launch_growth") * (1 - 1.0 / channels_);
+}
+
 Duration Costs::with_launch(Duration steps) const {
   if (wires_only_) {
     return steps;
@@ -75,7 +82,7 @@ Duration Costs::with_launch(Duration steps) const {
   if (!reads_peers_ && group_.launch() == Launch::graph) {
     base *= of_gpu("graph_launch_factor");
   }
-  return std::max(base + steps, launch_floor());
+  return std::max(base * launch_growth() + steps, launch_floor());
 }
 
 Duration Costs::launch_floor() const {
@@ -84,7 +91,7 @@ Duration Costs::launch_floor() const {
   }
   const int gpus =
       std::min(static_cast<int>(group_.hosts().front().size()), group_.fabric().spec().gpu_count);
-  return microseconds(of_cpu("enqueue_time")) * gpus;
+  return microseconds(of_cpu("enqueue_time")) * gpus * launch_growth();
 }
 
 Duration Costs::proxy_queue(int network_peers) const {
@@ -140,6 +147,11 @@ std::vector<Usage> Costs::weighted(const Route& route, bool staged) const {
     const bool by_adapter = route.path == PathClass::net && medium != Medium::network;
     use.weight *= wire_bytes_per_byte(method_.protocol) * (by_adapter ? 1 : kernel_weight(medium)) *
                   (medium == Medium::pcie ? staging : 1);
+    // Groups that stage side by side have been measured to get no more from two sockets' memory
+    // than from one's.
+    if (medium == Medium::host_memory && staged && !alone_) {
+      use.resource = group_.fabric().first_memory_beside(use.resource);
+    }
   }
   return usage;
 }

@@ -4,7 +4,7 @@
 #include <optional>
 #include <vector>
 
-#include "collectives/choice/choice.hpp"
+#include "collectives/choice/pipeline.hpp"
 
 namespace fabricast {
 
@@ -31,7 +31,8 @@ struct Writing {
 /// It reads each parameter only when that matters, so that a fit knows what moves a result.
 class Costs {
  public:
-  Costs(const Group& group, Operation operation, Method method);
+  /// `alone` if no other group runs at the same time.
+  Costs(const Group& group, const Pipeline& pipeline, bool alone);
 
   /// From the launch until the call returns, given the time of the steps.
   [[nodiscard]] Duration with_launch(Duration steps) const;
@@ -53,6 +54,7 @@ class Costs {
  private:
   [[nodiscard]] double of_gpu(const char* name) const;
   [[nodiscard]] double of_cpu(const char* name) const;
+  [[nodiscard]] double launch_growth() const;
   [[nodiscard]] double kernel_weight(Medium medium) const;
   [[nodiscard]] std::vector<Usage> weighted(const Route& route, bool staged) const;
   [[nodiscard]] Duration latency_over(Duration path, double crossings) const;
@@ -61,6 +63,8 @@ class Costs {
 
   const Group& group_;
   Method method_;
+  int channels_;
+  bool alone_;
   bool exchange_;
   bool wires_only_;
   bool reads_peers_;

@@ -72,7 +72,7 @@ std::vector<Costs> costs_of(const std::vector<Call>& calls) {
   std::vector<Costs> costs;
   costs.reserve(calls.size());
   for (const Call& call : calls) {
-    costs.emplace_back(*call.group, call.pipeline.job.operation, call.pipeline.method);
+    costs.emplace_back(*call.group, call.pipeline, calls.size() == 1);
   }
   return costs;
 }

@@ -93,6 +93,13 @@ TEST_CASE("groups that share an uplink slow each other down") {
   CHECK(time({{0, 1}, {2, 3}}) == within(1e-6, time({{0, 1}})));
 }
 
+TEST_CASE("groups that stage side by side share one socket's memory") {
+  const Fabric fabric =
+      preset("direct-attach-2s", {"pcie.p2p=false", "cpu.model=xeon-sapphire-rapids"});
+  const Communicator pairs(fabric, {{0, 1}, {2, 3}, {4, 5}, {6, 7}}, {});
+  CHECK(pairs.run(Operation::all_reduce, mib(64)).bottleneck == "cpu0 memory");
+}
+
 TEST_CASE("the transport follows vendor, version, group size and level") {
   CHECK(across_sockets({}) == Transport::host);
   CHECK(across_sockets({}, {0, 4}) == Transport::p2p);

@@ -267,6 +267,10 @@ const Link* Fabric::link_of(ResourceId resource) const {
   return link < links().size() ? &links()[link] : nullptr;
 }
 
+ResourceId Fabric::first_memory_beside(ResourceId resource) const {
+  return resource - resource % state_->per_server() + state_->memory_of(0);
+}
+
 PathClass Fabric::path_class(int src, int dst) const {
   if (state_->share_nvswitch(src, dst)) {
     return PathClass::nvl;

@@ -96,6 +96,8 @@ class Fabric {
   [[nodiscard]] Medium medium(ResourceId resource) const;
   /// Null for a resource that is no link, such as a socket's memory.
   [[nodiscard]] const Link* link_of(ResourceId resource) const;
+  /// The memory of the first socket in the server that has `resource`.
+  [[nodiscard]] ResourceId first_memory_beside(ResourceId resource) const;
 
   [[nodiscard]] PathClass path_class(int src, int dst) const;
   /// Whether the hardware and driver let `src` write into `dst`.

@@ -50,6 +50,7 @@ class Wirer {
     link.forward = 2 * index;
     link.backward = 2 * index + 1;
     wiring_.links.push_back(link);
+    by_ends_.emplace(std::minmax(link.a, link.b), index);
     return index;
   }
 
@@ -103,17 +104,16 @@ class Wirer {
   void add_cross_link(const CrossLinkSpec& cross) {
     const int a = by_name_.at(cross.a);
     const int b = by_name_.at(cross.b);
-    const auto present = std::ranges::find_if(wiring_.links, [&](const Link& link) {
-      return std::minmax(link.a, link.b) == std::minmax(a, b);
-    });
-    if (present == wiring_.links.end()) {
+    const auto known = by_ends_.find(std::minmax(a, b));
+    if (known == by_ends_.end()) {
       add_link(connect(a, b, cross.link));
       return;
     }
-    Link replacement = connect(present->a, present->b, cross.link);
-    replacement.forward = present->forward;
-    replacement.backward = present->backward;
-    *present = replacement;
+    Link& present = wiring_.links[known->second];
+    Link replacement = connect(present.a, present.b, cross.link);
+    replacement.forward = present.forward;
+    replacement.backward = present.backward;
+    present = replacement;
   }
 
   void add_nvlinks() {
@@ -258,14 +258,11 @@ class Wirer {
         std::min({generation_of(a), generation_of(b), wanted.generation.value_or(newest_generation),
                   spec_.pcie.generation.value_or(newest_generation)});
     const SwitchPart* chip = switch_of(a) != nullptr ? switch_of(a) : switch_of(b);
-    const std::string owner = chip != nullptr        ? chip->id
-                              : is(b, NodeKind::cpu) ? cpu_of(b).family
-                                                     : "";
     return {.a = a,
             .b = b,
             .medium = Medium::pcie,
             .bandwidth = pcie_payload_rate(generation, wanted.lanes) * wanted.count *
-                         parameters_.get("pcie_efficiency", owner),
+                         parameters_.get("pcie_efficiency", chip != nullptr ? chip->id : ""),
             .latency = latency_of_ports(a, b),
             .count = wanted.count,
             .generation = generation,
@@ -297,6 +294,7 @@ class Wirer {
   Duration port_latency_;
   Wiring wiring_;
   std::map<std::string, int> by_name_;
+  std::map<std::pair<int, int>, int> by_ends_;
 };
 
 }  // namespace
