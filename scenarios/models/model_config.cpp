@@ -212,14 +212,15 @@ std::string name_of(const std::string& path) {
   return std::filesystem::absolute(path).lexically_normal().parent_path().filename().string();
 }
 
-const Value& decoder_of(const Value& config) {
+/// The language model's table in a multimodal config; null in any other.
+const Value* nested_decoder(const Value& config) {
   for (const std::string_view key : {"text_config", "llm_config", "language_config"}) {
     if (const Value* nested = config.find(key);
         nested != nullptr && nested->is(Value::Kind::table)) {
-      return *nested;
+      return nested;
     }
   }
-  return config;
+  return nullptr;
 }
 
 }  // namespace
@@ -233,7 +234,8 @@ bool is_model_config(std::string_view text) {
 
 Model read_model_config(std::string_view text, const std::string& path) {
   const Value config = parse_pasted_json(text, path);
-  const Settings settings(config, decoder_of(config));
+  const Value* nested = nested_decoder(config);
+  const Settings settings(config, nested != nullptr ? *nested : config);
   Model model{.id = name_of(path),
               .source = path,
               .layers = settings.required({"num_hidden_layers"}, most_layers),

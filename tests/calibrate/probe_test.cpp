@@ -69,9 +69,10 @@ Layout layout_with(int gpus, bool p2p) {
   return layout;
 }
 
-std::set<std::string> series_of(
-    const Layout& layout,
-    std::string (*name)(const Test&) = [](const Test& test) { return test.series; }) {
+std::string series_name(const Test& test) { return test.series; }
+
+std::set<std::string> series_of(const Layout& layout,
+                                std::string (*name)(const Test&) = series_name) {
   std::set<std::string> names;
   for (const Test& test : make_plan(layout, false).tests) {
     names.insert(name(test));

@@ -80,8 +80,8 @@ std::vector<Operation> candidates_for(const NcclRow& row, int ranks,
 }
 
 void place_ranks(std::vector<NcclRank> ranks, CollectiveRun& run) {
-  std::stable_sort(ranks.begin(), ranks.end(),
-                   [](const NcclRank& a, const NcclRank& b) { return a.rank < b.rank; });
+  std::sort(ranks.begin(), ranks.end(),
+            [](const NcclRank& a, const NcclRank& b) { return a.rank < b.rank; });
   std::set<std::string> hosts;
   std::set<int> groups;
   std::set<int> devices;

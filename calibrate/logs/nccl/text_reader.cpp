@@ -182,7 +182,8 @@ class TextReader {
     }
     const bool command =
         program != tokens.end() || contains(line, "-x ") || trim(line).ends_with('\\');
-    if (!contains(line, "NCCL_") || !(command || contains(line, "export ") || tokens.size() <= 2)) {
+    const bool assigns = command || contains(line, "export ") || tokens.size() <= 2;
+    if (!assigns || !contains(line, "NCCL_")) {
       return;
     }
     for (const std::string_view word : words(line, " \t'\";")) {
