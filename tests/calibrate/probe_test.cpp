@@ -6,6 +6,7 @@
 #include <set>
 
 #include <fmt/core.h>
+#include <poll.h>
 #include <unistd.h>
 
 #include "base/files.hpp"
@@ -269,6 +270,22 @@ TEST_CASE("a worker that hangs is stopped, and one sees the variables it was giv
       stop);
   CHECK(worker.receive(60s) == "tree");
   CHECK_CONTAINS(testing::error_of<WorkerFailed>([&] { return worker.receive(1ms); }), "hung");
+}
+
+TEST_CASE("a result that was sent before an interruption still arrives") {
+  const StopSignals stop;
+  Worker worker(
+      {},
+      [](const Worker::Send& send) {
+        send("result");
+        kill(getppid(), SIGTERM);
+        pause();
+      },
+      stop);
+  pollfd signalled{stop.descriptor(), POLLIN, 0};
+  REQUIRE(poll(&signalled, 1, 60'000) == 1);
+  CHECK(worker.receive(60s) == "result");
+  CHECK_THROWS_AS(worker.receive(60s), Interrupted);
 }
 
 TEST_CASE("with no GPU the probe says so and leaves an older file alone") {

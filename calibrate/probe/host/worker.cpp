@@ -138,7 +138,8 @@ std::string Worker::read_exactly(std::size_t count, std::chrono::milliseconds ti
     if (checked(ready, "poll") == 0) {
       throw WorkerFailed("hung for " + std::to_string(timeout / 1s) + " s, and was stopped");
     }
-    if (watched[0].revents != 0) {
+    // What the child has already sent is read first, so that no finished test is lost.
+    if (watched[1].revents == 0) {
       throw Interrupted();
     }
     const ssize_t received = checked(read(pipe_, &bytes[done], count - done), "read");
