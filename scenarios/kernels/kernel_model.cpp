@@ -155,7 +155,10 @@ KernelModel::KernelModel(const GpuPart& gpu, const Parameters& parameters,
                               .input_size = element_size(used)};
   }
   state.knee = get("roofline_knee");
-  state.bandwidth = gpu.memory_bandwidth * get("gemm_bandwidth");
+  // A stock driver without peer access marks a consumer card.
+  const bool without_ecc = !gpu.pcie_p2p && gpu.compute_capability < 100;
+  state.bandwidth =
+      gpu.memory_bandwidth * get("gemm_bandwidth") * (without_ecc ? get("consumer_bandwidth") : 1);
   state.gemm_bandwidth = state.bandwidth * speeds.gemm_bandwidth;
   state.gemm_launch = microseconds(get("gemm_launch"));
   state.quantise_per_token = microseconds(get("quantise_token") / 1000);

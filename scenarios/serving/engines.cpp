@@ -77,7 +77,9 @@ EngineProfile profile_of(const ServingEngine& engine) {
     const bool early = older_than(engine, {0, 14});
     return {.generation = early ? "vllm-early" : "vllm",
             .overlapped = !early,
-            .graphed_prefill_tokens = 512};
+            .graphed_prefill_tokens = 512,
+            // It measures its peak with a sampler that sorts the logits.
+            .logit_size = bytes(32)};
   }
   if (engine.kind == EngineKind::trtllm) {
     const bool early = older_than(engine, {0, 19});

@@ -34,6 +34,8 @@ struct EngineProfile {
   int graphed_prefill_tokens = 0;
   /// The most sequences per rank that do so under attention data parallelism.
   int graphed_parallel_sequences = most_clients;
+  /// What it sets aside to sample, for each sequence and vocabulary entry.
+  Bytes logit_size = bytes(4);
   /// Whether a pipeline passes on the residual beside the hidden state.
   bool sends_residual = true;
   /// Whether tokens are quantised before they travel to their experts.

@@ -24,6 +24,12 @@ void add(ErrorTerms& terms, const std::string& name, double term) {
   }
 }
 
+void scale(ErrorTerms& terms, double factor) {
+  for (auto& [name, term] : terms) {
+    term *= factor;
+  }
+}
+
 /// A GPU architecture, CPU family or switch, and the parameters that matter for some of the time.
 struct PartInUse {
   std::string member;
@@ -32,28 +38,36 @@ struct PartInUse {
 };
 
 /// Adds the uncertainty of a part's parameters to `parts`. A part that no measurement has touched
-/// may also behave in ways that the model lacks, so it adds to `left_out` as well. Returns how far
-/// calibration has narrowed the part.
-double add_part(const PartInUse& part, const Parameters& parameters, ErrorTerms& parts,
-                ErrorTerms& left_out) {
+/// may also behave in ways that the model lacks, so it adds to `left_out` as well.
+void add_part(const PartInUse& part, const Parameters& parameters, ErrorTerms& parts,
+              ErrorTerms& left_out) {
+  const double share = part.share / static_cast<double>(part.parameters.size());
   bool measured = false;
-  double narrowing = 1;
   for (const std::string_view name : part.parameters) {
     const std::string key = fmt::format("{}.{}", name, part.member);
     const Estimate estimate = parameters.estimate(key);
-    const bool calibrated = estimate.basis == Basis::calibrated;
-    // Two calibrations of one part err independently.
-    add(parts, calibrated ? fmt::format("{} = {}", key, estimate.value) : key,
-        part.share / static_cast<double>(part.parameters.size()) * estimate.uncertainty);
-    measured = measured || calibrated || estimate.basis == Basis::fitted;
-    if (calibrated && part.share > 0) {
-      const double before = Parameters::catalog().estimate(key).uncertainty;
-      narrowing = std::min(narrowing, estimate.uncertainty / before);
+    if (estimate.basis == Basis::calibrated) {
+      // Two calibrations of one part err independently. A calibrated parameter may stand in for
+      // others, and so be less certain by itself than the catalog's without the time being so.
+      add(parts, fmt::format("{} = {}", key, estimate.value),
+          share * std::min(estimate.uncertainty, Parameters::catalog().estimate(key).uncertainty));
+    } else {
+      add(parts, key, share * estimate.uncertainty);
     }
+    measured = measured || estimate.basis == Basis::calibrated || estimate.basis == Basis::fitted;
   }
   add(left_out, fmt::format("unmeasured {} of {}", part.parameters.front(), part.member),
       measured ? 0 : part.share);
-  return narrowing;
+}
+
+/// Whether a calibration set a parameter of the collectives that is pooled or belongs to a part.
+bool collectives_calibrated(const Parameters& parameters, const std::vector<PartInUse>& parts) {
+  return std::ranges::any_of(parameters.estimates(), [&](const auto& entry) {
+    const std::string& key = entry.first;
+    const auto owns = [&](const PartInUse& part) { return key.ends_with("." + part.member); };
+    return entry.second.basis == Basis::calibrated && definition_of(key).group == "collectives" &&
+           (key.find('.') == std::string::npos || std::ranges::any_of(parts, owns));
+  });
 }
 
 void add_compute(const GpuPart& gpu, const Parameters& parameters, const Deployment& deployment,
@@ -113,10 +127,8 @@ void add_communication(const FabricSpec& fabric, const Parameters& parameters,
                      {"pcie_efficiency"},
                      exposure.through_switch / static_cast<double>(fabric.switches.size())});
   }
-  double narrowing = 1;
   for (const PartInUse& part : parts) {
-    narrowing =
-        std::min(narrowing, add_part(part, parameters, sources.parts, sources.communication));
+    add_part(part, parameters, sources.parts, sources.communication);
   }
   add(sources.parts, "network_efficiency",
       exposure.through_network * parameters.estimate("network_efficiency").uncertainty);
@@ -128,8 +140,11 @@ void add_communication(const FabricSpec& fabric, const Parameters& parameters,
       "collectives over{}{}{}{}", mostly(exposure.through_nvlink, " NVLink"),
       mostly(exposure.through_switch, " switches"), mostly(exposure.through_cpu, " CPUs"),
       mostly(exposure.through_network, " a network"));
-  add(sources.communication, path, half * share * narrowing);
+  add(sources.communication, path, half * share);
   add_own_error(path, prediction, half * share, sources.communication);
+  if (collectives_calibrated(parameters, parts)) {
+    scale(sources.communication, parameters.estimate("calibrated_error").value);
+  }
 }
 
 }  // namespace
@@ -168,9 +183,7 @@ ErrorSources Predictor::error_sources(const Deployment& deployment, const Worklo
     add_communication(fabric().spec(), *parameters_, prediction, sources);
   }
   for (ErrorTerms* terms : {&sources.parts, &sources.compute, &sources.communication}) {
-    for (auto& [name, term] : *terms) {
-      term *= prediction.exposure.saturation;
-    }
+    scale(*terms, prediction.exposure.saturation);
   }
   return sources;
 }

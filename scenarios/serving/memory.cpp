@@ -10,8 +10,8 @@
 namespace fabricast {
 namespace {
 
-/// The bf16 buffers that are alive at the widest point of a step, and its logits.
-Bytes activation_size(const ServingSetup& setup, const Shard& shard, const Budgets& budgets) {
+/// The buffers that are alive at the widest point of a step: in a layer, or in sampling.
+Bytes peak_activations(const ServingSetup& setup, const Shard& shard, const Budgets& budgets) {
   double widest = 0;
   for (const Shard::Matrix& matrix : shard.matrices) {
     widest = std::max(widest, matrix.shape.outputs);
@@ -20,7 +20,8 @@ Bytes activation_size(const ServingSetup& setup, const Shard& shard, const Budge
   const double routed = 1.0 * model.experts_per_token * setup.attention_ranks() / setup.ep *
                         (model.hidden + 3.0 * model.expert_intermediate / shard.experts.tp);
   const double per_token = 4.0 * model.hidden + std::max(1.5 * widest, routed);
-  return bytes(2 * per_token * budgets.tokens + 4.0 * model.vocab * budgets.sequences);
+  return std::max(bf16_size * per_token * budgets.tokens,
+                  profile_of(setup.engine).logit_size * model.vocab * budgets.sequences);
 }
 
 MemoryPlan plan_with(const GpuPart& gpu, const ServingSetup& setup, const Workload& workload,
@@ -29,7 +30,7 @@ MemoryPlan plan_with(const GpuPart& gpu, const ServingSetup& setup, const Worklo
   const double length = workload.input_tokens + workload.output_tokens;
   MemoryPlan plan{
       .total = gpu.memory,
-      .reserve = gpu.memory * costs.memory_reserve + activation_size(setup, shard, budgets),
+      .reserve = gpu.memory * costs.memory_reserve + peak_activations(setup, shard, budgets),
       .cache = {.sliding_layers = shard.sliding_layers,
                 .window = static_cast<double>(setup.model.sliding_window)},
       .budgets = budgets};

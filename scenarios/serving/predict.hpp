@@ -75,8 +75,8 @@ struct Prediction {
   Duration tpot_p99;
   TimeShares shares;
   double communication_share = 0;
-  /// The resource that limits the collectives that take the most time; without collectives, what
-  /// limits the GPU.
+  /// The resource that limits the collectives that take the most time; where they take under 1%,
+  /// what limits the GPU.
   std::string bottleneck;
   MemoryUse memory;
   SchedulerReport scheduler;

@@ -78,7 +78,7 @@ void Scheduler::evict_newest(int micro_batch) {
 }
 
 void Scheduler::add_decodes(int micro_batch, Batch& batch) {
-  MicroBatch& filling = micro_batches_[micro_batch];
+  const MicroBatch& filling = micro_batches_[micro_batch];
   if (!policy_.reserves_output) {
     while (filling.decodes > 0 && holders_ > 1 &&
            !cache_.holds(tokens_held_ + filling.decodes, holders_)) {

@@ -7,6 +7,9 @@
 
 namespace fabricast {
 
+/// Of one number that flows between kernels or GPUs.
+inline constexpr Bytes bf16_size = bytes(2);
+
 /// What one GPU holds of a model's average layer.
 struct Shard {
   struct Matrix {

@@ -7,7 +7,6 @@
 namespace fabricast {
 namespace {
 
-constexpr Bytes activation_size = bytes(2);
 /// A collective of this size takes its latency alone.
 constexpr Bytes tiny_message = kib(1);
 
@@ -82,7 +81,7 @@ void StepCosts::plan_exchanges(const CollectiveCache& collectives, const Activit
     }
   };
   const Model& model = setup_.model;
-  const Bytes token = activation_size * model.hidden;
+  const Bytes token = bf16_size * model.hidden;
   const Bytes handed_on = token * (engine_.sends_residual ? 2 : 1);
   if (setup_.pp > 1) {
     const auto& send =
@@ -114,7 +113,7 @@ void StepCosts::plan_exchanges(const CollectiveCache& collectives, const Activit
     add(dense, Operation::all_reduce, token, reductions);
   }
   add(boundary, Operation::all_gather, handed_on, setup_.pp > 1 ? 1 : 0);
-  add(head, Operation::all_gather, activation_size * model.vocab, 1);
+  add(head, Operation::all_gather, bf16_size * model.vocab, 1);
 }
 
 TimeSplit StepCosts::layer_kernels(double tokens) const {
@@ -126,7 +125,7 @@ TimeSplit StepCosts::layer_kernels(double tokens) const {
     split.gemm += kernels_.gemm(matrix.shape) * matrix.layers;
     split.overhead += kernels_.quantise_input(matrix.shape) * costs_.unfused_share * matrix.layers;
     // An activation, a rotation or a norm reads each product once more.
-    traffic += activation_size * matrix.shape.outputs * matrix.layers;
+    traffic += bf16_size * matrix.shape.outputs * matrix.layers;
   }
   split.overhead += kernels_.elementwise(traffic * tokens) + costs_.layer_overhead +
                     costs_.experts_overhead * shard_.expert_layers +

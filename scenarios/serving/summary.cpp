@@ -109,7 +109,7 @@ void add_exposure(const Fabric& fabric, const StepCosts& steps, const ReplicaRun
 
 std::string bottleneck_of(const Prediction& prediction) {
   const Exposure& exposure = prediction.exposure;
-  if (!exposure.bottlenecks.empty()) {
+  if (prediction.communication_share >= 0.01 && !exposure.bottlenecks.empty()) {
     const auto share = [](const auto& entry) { return entry.second; };
     return std::ranges::max_element(exposure.bottlenecks, {}, share)->first;
   }
