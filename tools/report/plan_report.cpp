@@ -157,6 +157,7 @@ class PlanReport {
                   "The time that one server takes for the same work; shorter is better. A fabric "
                   "can shorten only the last two parts, in which GPUs wait for each other.");
     std::vector<StackedBar> bars;
+    bars.reserve(leaders_.size());
     for (const Option* option : leaders_) {
       bars.push_back(
           time_bar(option->offer.shares, 1 / option->output_tok_s.value,
