@@ -223,8 +223,10 @@ Leg Costs::receiving(int src_rank, int dst_rank, Carrier carrier) const {
   const Route read = fabric.route_from_host(socket_of(dst_rank), dst);
   const Bytes window =
       kib(of_gpu(method_.protocol == Protocol::ll ? "ll_read_window" : "read_window"));
-  return {weighted(read, true),
-          std::min(*channel_rate_, window / (memory_latency + 2 * read.latency))};
+  const Rate reading = window / (memory_latency + 2 * read.latency);
+  return {.usage = weighted(read, true),
+          .channel_rate = std::min(*channel_rate_, reading),
+          .waits_for_host = reading < *channel_rate_};
 }
 
 Leg Costs::at_switch_port(int rank, Carrier carrier) const {

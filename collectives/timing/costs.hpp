@@ -17,6 +17,8 @@ struct Leg {
   /// For the sending end: from its last byte until the receiver can start.
   Duration latency;
   bool crosses_network = false;
+  /// Whether round trips to host memory are what limits the channel.
+  bool waits_for_host = false;
 };
 
 /// How one channel wrote a step's bytes.

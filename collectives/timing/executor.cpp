@@ -42,6 +42,7 @@ struct Thread {
   const Program* program = nullptr;
   int worker = 0;
   std::optional<ResourceId> channels;
+  bool waits_for_host = false;
   std::vector<Pattern> patterns;
   int steps_begun = 0;
   // The step in hand.
@@ -57,6 +58,10 @@ float share_of(const Message& message, Bytes largest) {
   return size == 0 ? 0 : static_cast<float>(size / in_bytes(largest));
 }
 
+bool same_bytes(const Message& a, const Message& b) {
+  return a.bytes.begin == b.bytes.begin && a.bytes.end == b.bytes.end;
+}
+
 bool matches(const std::vector<End>& ends, const std::vector<Message>& messages, Bytes largest) {
   return std::ranges::equal(ends, messages, [&](const End& end, const Message& message) {
     return end.peer == message.peer && end.share == share_of(message, largest);
@@ -70,7 +75,8 @@ struct Demand {
   double seconds_per_byte = 0;
   int network_peers = 0;
 
-  void add(const Leg& leg, double share) {
+  /// One pass of the threads can sum or copy the `same_bytes` for several peers.
+  void add(const Leg& leg, double share, bool same_bytes = false) {
     network_peers += leg.crosses_network ? 1 : 0;
     if (share == 0) {
       return;
@@ -78,7 +84,8 @@ struct Demand {
     for (const Usage& use : leg.usage) {
       usage.push_back({use.resource, use.weight * share});
     }
-    seconds_per_byte += leg.channel_rate ? share / leg.channel_rate->si() : 0;
+    const double time = leg.channel_rate ? share / leg.channel_rate->si() : 0;
+    seconds_per_byte = same_bytes ? std::max(seconds_per_byte, time) : seconds_per_byte + time;
   }
 };
 
@@ -144,8 +151,11 @@ class Executor {
     Demand out;
     for (const Message& message : step_.receives) {
       const float share = share_of(message, thread.size);
-      in.add(costs.receiving(worker_of(thread, message.peer).rank, worker.rank, message.carrier),
-             share);
+      const Leg leg =
+          costs.receiving(worker_of(thread, message.peer).rank, worker.rank, message.carrier);
+      thread.waits_for_host = thread.waits_for_host || leg.waits_for_host;
+      // Reads from afar each wait for their own round trips.
+      in.add(leg, share, leg.usage.empty() && same_bytes(message, step_.receives.front()));
       if (message.carrier == Carrier::switch_reduced && pattern.receives.empty()) {
         in.add(costs.at_switch_port(worker.rank, message.carrier), share);
       }
@@ -156,7 +166,7 @@ class Executor {
       const float share = share_of(message, thread.size);
       const Leg leg =
           costs.sending(worker.rank, worker_of(thread, message.peer).rank, message.carrier);
-      out.add(leg, share);
+      out.add(leg, share, same_bytes(message, step_.sends.front()));
       if (message.carrier == Carrier::multicast && pattern.sends.empty()) {
         out.add(costs.at_switch_port(worker.rank, message.carrier), share);
       }
@@ -294,7 +304,8 @@ class Executor {
                                             : Duration();
       if (busy > execution.channel_time * 1.001) {
         execution.channel_time = busy;
-        execution.busiest_gpu = gpu_of(thread, thread.worker);
+        execution.busiest_channels = fmt::format("gpu{} {}channels", gpu_of(thread, thread.worker),
+                                                 thread.waits_for_host ? "host-staging " : "");
       }
     }
     return execution;

@@ -20,8 +20,8 @@ struct Execution {
   std::vector<Duration> finishes;
   /// The weighted bytes that each of the fabric's resources carried.
   std::vector<Bytes> carried;
-  /// The GPU whose channels had the most to copy, and how long that alone takes them.
-  int busiest_gpu = 0;
+  /// The channels that had the most to copy, and how long that alone takes them.
+  std::string busiest_channels;
   Duration channel_time;
 };
 

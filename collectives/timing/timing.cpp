@@ -129,7 +129,7 @@ CollectiveResult time_calls(const std::vector<Call>& calls, Rounds rounds) {
   } else if (link_time >= execution.channel_time) {
     result.bottleneck = fabric.resources()[result.load.front().resource].name;
   } else {
-    result.bottleneck = fmt::format("gpu{} channels", execution.busiest_gpu);
+    result.bottleneck = execution.busiest_channels;
   }
   return result;
 }
