@@ -40,8 +40,9 @@ Route route_of(const Fabric& fabric, const CopyFlow& flow, std::optional<bool> p
   if (flow.dst == host_end) {
     return fabric.route_to_host(flow.src, socket_of(fabric, flow.host_near));
   }
-  if (p2p != false) {
-    return p2p ? fabric.peer_route(flow.src, flow.dst) : fabric.route(flow.src, flow.dst);
+  if (p2p.value_or(true)) {
+    return p2p.has_value() ? fabric.peer_route(flow.src, flow.dst)
+                           : fabric.route(flow.src, flow.dst);
   }
   if (const auto staged = fabric.host_route(flow.src, flow.dst)) {
     return *staged;

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <functional>
 #include <map>
 #include <set>
 
@@ -60,7 +61,7 @@ std::optional<Prior> prior_of(const std::string& key, const Parameters& known) {
 
 std::vector<RowResult> simulate_with(const Table& table, const Parameters& parameters,
                                      const Workers& workers) {
-  return simulate(table, [&](const Machine&) -> const Parameters& { return parameters; }, workers);
+  return simulate(table, [&](const Machine&) { return std::cref(parameters); }, workers);
 }
 
 /// The rows that the simulator refuses, which a calibration leaves out.

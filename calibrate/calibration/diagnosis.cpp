@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <functional>
 #include <utility>
 
 #include <fmt/core.h>
@@ -133,8 +134,8 @@ Evidence bandwidth_figures(const Evidence& evidence) {
 std::vector<double> slowness_on(const FabricSpec& spec, const Evidence& evidence,
                                 const Parameters& parameters) {
   const std::vector<RowResult> results =
-      simulate(benchmarks_of(evidence, spec),
-               [&](const Machine&) -> const Parameters& { return parameters; }, {.threads = 1});
+      simulate(benchmarks_of(evidence, spec), [&](const Machine&) { return std::cref(parameters); },
+               {.threads = 1});
   std::vector<double> slowness(results.size());
   std::ranges::transform(results, slowness.begin(), [](const RowResult& result) {
     return -std::log1p(deviation_of(result).value_or(0));

@@ -44,12 +44,13 @@ void add_copies(const Log& log, Evidence& evidence) {
   std::map<std::vector<int>, const CopyTest*> best;
   std::set<std::string> corrupt;
   for (const CopyTest& test : log.copies) {
-    std::vector<int> ends{test.p2p == false ? 0 : 1};
+    const bool staged = !test.p2p.value_or(true);
+    std::vector<int> ends{staged ? 1 : 0};
     for (const CopyFlow& flow : test.flows) {
       ends.insert(ends.end(), {flow.src, flow.dst, flow.host_near, flow.rate ? 1 : 0});
     }
     // The driver takes turns between staged copies, which sharing a route does not show.
-    const bool staged_together = test.p2p == false && test.flows.size() > 1;
+    const bool staged_together = staged && test.flows.size() > 1;
     if (test.corrupt) {
       corrupt.insert(test.name);
     } else if (!staged_together) {
@@ -101,7 +102,7 @@ void add_log(const Log& log, const FabricSpec& spec, const LogHints& hints, Evid
   add_copies(log, evidence);
   // The mean of queued copies is the copy engine's pace, not the delay of a route.
   std::ranges::copy_if(log.latencies, std::back_inserter(evidence.loads), [](const auto& test) {
-    return test.method == LatencyTest::Method::read && test.p2p != false;
+    return test.method == LatencyTest::Method::read && test.p2p.value_or(true);
   });
   std::ranges::copy(log.memory, std::back_inserter(evidence.memory));
   std::ranges::copy(log.gemms, std::back_inserter(evidence.gemms));
