@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <cmath>
 #include <functional>
-#include <iterator>
 #include <queue>
 #include <unordered_map>
 #include <utility>
@@ -53,10 +52,9 @@ struct Series {
 std::string json_string(const std::string& text) { return std::string(trim(to_json(text))); }
 
 void write_process(std::string& out, std::size_t process, const std::string& name) {
-  fmt::format_to(std::back_inserter(out),
-                 R"({{"ph":"M","name":"process_name","pid":{},"args":{{"name":{}}}}},)"
-                 "\n",
-                 process, json_string(name));
+  out += fmt::format(R"({{"ph":"M","name":"process_name","pid":{},"args":{{"name":{}}}}},)"
+                     "\n",
+                     process, json_string(name));
 }
 
 /// Viewers drop spans that overlap on one thread, so each goes to a lane that is free.
@@ -75,10 +73,9 @@ void write_spans(std::string& out, std::size_t process, std::vector<Span> spans)
     // Viewers count in nanoseconds. Rounding both ends keeps neighbours from overlapping.
     const double start = std::round(in_us(span.start) * 1e3);
     const double end = std::round(in_us(span.end) * 1e3);
-    fmt::format_to(std::back_inserter(out),
-                   R"({{"ph":"X","name":{},"pid":{},"tid":{},"ts":{:.3f},"dur":{:.3f}}},)"
-                   "\n",
-                   json_string(span.name), process, lane, start / 1e3, (end - start) / 1e3);
+    out += fmt::format(R"({{"ph":"X","name":{},"pid":{},"tid":{},"ts":{:.3f},"dur":{:.3f}}},)"
+                       "\n",
+                       json_string(span.name), process, lane, start / 1e3, (end - start) / 1e3);
   }
 }
 
@@ -124,10 +121,9 @@ std::string Trace::to_json() const {
   for (const auto& [resource, samples] : state_->counters.rows) {
     const std::string name = json_string(resource);
     for (const auto& [time, share] : samples) {
-      fmt::format_to(std::back_inserter(out),
-                     R"({{"ph":"C","name":{},"pid":{},"ts":{:.3f},"args":{{"share":{:.6g}}}}},)"
-                     "\n",
-                     name, process, in_us(time), share);
+      out += fmt::format(R"({{"ph":"C","name":{},"pid":{},"ts":{:.3f},"args":{{"share":{:.6g}}}}},)"
+                         "\n",
+                         name, process, in_us(time), share);
     }
   }
   if (out.ends_with(",\n")) {

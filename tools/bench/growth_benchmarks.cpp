@@ -1,6 +1,5 @@
 // Whole `fabricast` processes at a usual size and at ten times that, with their peak memory.
 #include <cstdint>
-#include <iterator>
 
 #include <benchmark/benchmark.h>
 #include <fmt/core.h>
@@ -55,16 +54,15 @@ void growth_schedule_steps(benchmark::State& state) {
 /// In the layout of nccl-tests, with made-up times, and mostly NCCL's debug lines as real logs are.
 std::string nccl_log(std::int64_t runs) {
   std::string log;
-  const auto out = std::back_inserter(log);
   for (std::int64_t done = 0; done < runs; ++done) {
     log += "# nThread 1 nGpus 8 minBytes 8 maxBytes 1073741824 step: 2(factor)\n# Using devices\n";
     for (int rank = 0; rank < 8; ++rank) {
-      fmt::format_to(out, "#  Rank {0} Group 0 Pid 1 on host device {0} [0x1{0}] NVIDIA L40S\n",
-                     rank);
+      log +=
+          fmt::format("#  Rank {0} Group 0 Pid 1 on host device {0} [0x1{0}] NVIDIA L40S\n", rank);
     }
     for (int line = 0; line < 160; ++line) {
-      fmt::format_to(out, "host:1:1 [0] NCCL INFO Channel {:02}/0 : 0[0] -> 1[1] via P2P/IPC\n",
-                     line % 16);
+      log += fmt::format("host:1:1 [0] NCCL INFO Channel {:02}/0 : 0[0] -> 1[1] via P2P/IPC\n",
+                         line % 16);
     }
     log +=
         "#  out-of-place  in-place\n"
@@ -73,9 +71,9 @@ std::string nccl_log(std::int64_t runs) {
     for (std::int64_t size = 8; size <= 1 << 30; size *= 2) {
       const double time_us = 20 + static_cast<double>(size) / 2e4;
       const double algbw = static_cast<double>(size) / time_us / 1e3;
-      fmt::format_to(out,
-                     "{0} {1} float sum -1 {2:.2f} {3:.2f} {4:.2f} 0 {2:.2f} {3:.2f} {4:.2f} 0\n",
-                     size, size / 4, time_us, algbw, algbw * 1.75);
+      log +=
+          fmt::format("{0} {1} float sum -1 {2:.2f} {3:.2f} {4:.2f} 0 {2:.2f} {3:.2f} {4:.2f} 0\n",
+                      size, size / 4, time_us, algbw, algbw * 1.75);
     }
   }
   return log;

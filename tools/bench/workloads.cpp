@@ -1,6 +1,5 @@
 #include "tools/bench/workloads.hpp"
 
-#include <iterator>
 #include <random>
 
 #include <fmt/core.h>
@@ -23,11 +22,10 @@ std::string ring_schedule(int ranks, int steps) {
   for (int id = 0; id < ranks * steps; ++id) {
     const int rank = id % ranks;
     const int last_step = id - rank - ranks;
-    fmt::format_to(std::back_inserter(text), "{},{},{},{},{}\n", id, rank, (rank + 1) % ranks,
-                   random_size(generator),
-                   id < ranks ? ""
-                              : fmt::format("{} {}", last_step + rank,
-                                            last_step + (rank + ranks - 1) % ranks));
+    text += fmt::format("{},{},{},{},{}\n", id, rank, (rank + 1) % ranks, random_size(generator),
+                        id < ranks ? ""
+                                   : fmt::format("{} {}", last_step + rank,
+                                                 last_step + (rank + ranks - 1) % ranks));
   }
   return text;
 }
@@ -37,8 +35,7 @@ std::string all_to_all_schedule(int ranks) {
   std::string text = "src,dst,bytes\n";
   for (int pair = 0; pair < ranks * ranks; ++pair) {
     if (pair / ranks != pair % ranks) {
-      fmt::format_to(std::back_inserter(text), "{},{},{}\n", pair / ranks, pair % ranks,
-                     random_size(generator));
+      text += fmt::format("{},{},{}\n", pair / ranks, pair % ranks, random_size(generator));
     }
   }
   return text;
@@ -50,10 +47,9 @@ std::string leaf_fabric(int ranks, int ranks_per_leaf) {
   const bool has_spine = ranks > ranks_per_leaf;
   std::string text = has_spine ? "[[switch]]\nname = \"spine\"\n" : "";
   for (int first = 0; first < ranks; first += ranks_per_leaf) {
-    fmt::format_to(std::back_inserter(text),
-                   "[[switch]]\nname = \"leaf{}\"\ngpus = \"{}-{}\"\nport = {}\n{}",
-                   first / ranks_per_leaf, first, first + ranks_per_leaf - 1, link,
-                   has_spine ? fmt::format("parent = \"spine\"\nuplink = {}\n", link) : "");
+    text += fmt::format("[[switch]]\nname = \"leaf{}\"\ngpus = \"{}-{}\"\nport = {}\n{}",
+                        first / ranks_per_leaf, first, first + ranks_per_leaf - 1, link,
+                        has_spine ? fmt::format("parent = \"spine\"\nuplink = {}\n", link) : "");
   }
   return text;
 }
