@@ -112,11 +112,15 @@ void add_own_error(const std::string& path, const Prediction& prediction, double
 void add_communication(const FabricSpec& fabric, const Parameters& parameters,
                        const Prediction& prediction, ErrorSources& sources) {
   const Exposure& exposure = prediction.exposure;
+  double bound_by_channels = 0;
+  for (const auto& [bottleneck, share] : exposure.bottlenecks) {
+    bound_by_channels += bottleneck.ends_with("channels") ? share : 0;
+  }
+  const std::string& gpu = fabric.gpu.architecture;
   std::vector<PartInUse> parts{
-      {fabric.gpu.architecture, {"nvlink_efficiency"}, exposure.through_nvlink},
-      {fabric.gpu.architecture,
-       {"pcie_kernel_efficiency"},
-       std::max(exposure.through_cpu, exposure.through_switch)}};
+      {gpu, {"nvlink_efficiency"}, exposure.through_nvlink},
+      {gpu, {"channel_rate"}, bound_by_channels},
+      {gpu, {"kernel_base", "flag_latency"}, prediction.shares.collective_latency}};
   for (const CpuSpec& cpu : fabric.cpus) {
     parts.push_back({cpu.part.family,
                      {"staged_efficiency", "root_peer_efficiency", "socket_efficiency"},
