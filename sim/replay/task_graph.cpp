@@ -8,15 +8,16 @@ namespace fabricast {
 
 TaskGraph::Countdown::Countdown(const TaskGraph& graph)
     : waiting_(graph.tasks_.size()),
-      first_dependant_(graph.tasks_.size() + 1),
+      first_dependant_(graph.tasks_.size() + 2),
       dependants_(graph.dependencies_.size()) {
   for (const auto& [task, prerequisite] : graph.dependencies_) {
     ++waiting_.at(task);
-    ++first_dependant_.at(prerequisite);
+    ++first_dependant_.at(prerequisite + 2);
   }
   std::partial_sum(first_dependant_.begin(), first_dependant_.end(), first_dependant_.begin());
-  for (auto edge = graph.dependencies_.rbegin(); edge != graph.dependencies_.rend(); ++edge) {
-    dependants_[--first_dependant_[edge->prerequisite]] = edge->task;
+  // Each start sits one place too late, and is moved up to the next one by filling its range.
+  for (const auto& [task, prerequisite] : graph.dependencies_) {
+    dependants_[first_dependant_[prerequisite + 1]++] = task;
   }
 }
 

@@ -12,7 +12,7 @@ ran=0 failed=0
 commands_of_page() {
   awk '/^ *```/ { inside = ($1 == "```sh"); next }
        inside { sub(/^ +/, ""); line = line $0; if (sub(/\\$/, "", line)) next; print line; line = "" }' "$1" |
-    grep -E '^(fabricast|\./run) ' | grep -vE '^\./run test( |$)' || true
+    grep -E '^(fabricast|\./run|cp) ' | grep -vE '^\./run test( |$)' || true
 }
 
 examples_of_command() {
