@@ -31,7 +31,9 @@ class Rows {
     }
     line_ = next_line_++;
     for (bool more = !rest_.empty(); more && cells_.size() <= most_columns;) {
-      cells_.push_back(trim(take_cell()));
+      const std::string_view cell = take_cell();
+      const bool is_tight = cell.empty() || (cell.front() > ' ' && cell.back() > ' ');
+      cells_.emplace_back(is_tight ? cell : trim(cell));
       more = rest_.starts_with(separator_);
       rest_.remove_prefix(rest_.empty() ? 0 : 1);
     }

@@ -41,7 +41,7 @@ std::span<const int> MaxMinSolver::solve() {
   affected_.clear();
   const double lowest_leaver = apply_counts();
   const double floor = std::min(lowest_leaver, seat_newcomers()) * floor_margin;
-  do {
+  for (bool again = !open_.empty(); again; again = open_overflowing()) {
     // Gathering takes in variables, whose bottlenecks must then be gathered too.
     for (std::size_t done = 0; done < open_.size();) {
       const std::size_t known = affected_.size();
@@ -51,7 +51,7 @@ std::span<const int> MaxMinSolver::solve() {
       open_bottlenecks_of(std::span(affected_).subspan(known));
     }
     fill();
-  } while (open_overflowing());
+  }
 
   for (const int constraint : open_) {
     constraints_[constraint].is_open = false;
@@ -118,10 +118,16 @@ double MaxMinSolver::seat_newcomers() {
   for (const int index : grown_) {
     Variable& variable = variables_[index];
     int tightest = terms_[variable.first_term].constraint;
+    bool is_alone = variable.rate == 0;
     for (const Term& term : terms(index)) {
+      is_alone = is_alone && constraints_[term.constraint].consumers == variable.consumers;
       if (constraints_[term.constraint].demand > constraints_[tightest].demand * rounding) {
         tightest = term.constraint;
       }
+    }
+    if (is_alone) {
+      seat_alone(variable, tightest);
+      continue;
     }
     lowest = std::min(lowest, 1 / constraints_[tightest].demand);
     open(tightest);
@@ -132,6 +138,17 @@ double MaxMinSolver::seat_newcomers() {
     affected_.push_back(index);
   }
   return lowest;
+}
+
+/// A newcomer that shares no constraint needs no filling.
+void MaxMinSolver::seat_alone(Variable& variable, int tightest) {
+  variable.rate = 1 / constraints_[tightest].demand;
+  variable.bottleneck = tightest;
+  ++constraints_[tightest].bound;
+  for (int term = variable.first_term; term < variable.end_term; ++term) {
+    Constraint& constraint = constraints_[terms_[term].constraint];
+    constraint.load = constraint.demand * variable.rate;
+  }
 }
 
 inline void MaxMinSolver::open(int constraint) {

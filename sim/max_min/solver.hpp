@@ -99,6 +99,7 @@ class MaxMinSolver {
   double apply_counts();
   void recount(Variable& variable);
   double seat_newcomers();
+  void seat_alone(Variable& variable, int tightest);
   void open(int constraint);
   void open_bottlenecks_of(std::span<const int> variables);
   void gather(int constraint, double floor);
