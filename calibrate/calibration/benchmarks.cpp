@@ -152,7 +152,7 @@ void add_setup(Table& table, const std::string& kind, std::vector<Benchmark> ben
   }
   const auto shared = std::make_shared<const std::vector<Benchmark>>(std::move(benchmarks));
   setup.prepare = [spec, shared, first](const Parameters& parameters) -> Simulator {
-    return [shared, first, fabric = Fabric(spec, parameters)](const Row& row) -> Outcome {
+    return [shared, first, fabric = Fabric(spec, parameters)](const Row& row) -> RowOutcome {
       return {.predicted = {in_us((*shared)[row.index - first].simulate(fabric))}};
     };
   };

@@ -14,6 +14,7 @@
 #include "calibrate/calibration/diagnosis.hpp"
 #include "calibrate/fit/fitter.hpp"
 #include "calibrate/measurements/scores.hpp"
+#include "topologies/spec/calibrated.hpp"
 
 namespace fabricast {
 namespace {
@@ -28,12 +29,6 @@ constexpr double least_calibrated_uncertainty = 0.03;
 /// In standard deviations of the prior.
 constexpr double surprising_move = 2.5;
 constexpr double poor_fit = 0.15;
-
-Parameters catalog_under(const Calibration& calibration) {
-  Parameters parameters = Parameters::catalog();
-  parameters.set(calibration.parameters);
-  return parameters;
-}
 
 /// The same files must not count twice, so calibrating with them again starts afresh.
 Calibration earlier_calibration(const FabricSpec& spec, const Evidence& evidence) {

@@ -9,7 +9,7 @@
 
 namespace fabricast {
 
-struct Figure {
+struct MeasuredFigure {
   /// What was measured. Each metric has its own level of noise.
   std::string metric;
   /// Positive, in any unit.
@@ -22,7 +22,7 @@ struct Figure {
 struct Experiment {
   /// Figures are scored, weighted and left out by machine.
   std::string machine;
-  std::vector<Figure> figures;
+  std::vector<MeasuredFigure> figures;
   /// One prediction for each figure, or zero where the simulator refuses. Thread-safe.
   std::function<std::vector<double>(const Parameters&)> predict;
 };

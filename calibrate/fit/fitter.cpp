@@ -23,7 +23,7 @@ constexpr double worthwhile_gain = 0.1;
 constexpr double identified_share = 0.7;
 constexpr double anywhere = std::numeric_limits<double>::infinity();
 
-double log_error(double predicted, const Figure& figure) {
+double log_error(double predicted, const MeasuredFigure& figure) {
   return predicted > 0 ? std::log(predicted / figure.measured) : refused_error;
 }
 
@@ -65,7 +65,7 @@ std::vector<Residual> weighted_residuals(const std::vector<Experiment>& experime
   std::vector<Residual> residuals;
   std::map<std::pair<std::string, std::string>, int> counts;
   for (const Experiment& experiment : experiments) {
-    for (const Figure& figure : experiment.figures) {
+    for (const MeasuredFigure& figure : experiment.figures) {
       residuals.push_back(
           {.machine = experiment.machine, .metric = figure.metric, .weight = figure.weight});
       ++counts[{experiment.machine, figure.metric}];
@@ -176,7 +176,7 @@ class Descent {
   void set_errors(LinearModel& model, const Predictions& predictions) const {
     auto residual = model.residuals.begin();
     for (std::size_t experiment = 0; experiment < experiments_.size(); ++experiment) {
-      const std::vector<Figure>& figures = experiments_[experiment].figures;
+      const std::vector<MeasuredFigure>& figures = experiments_[experiment].figures;
       for (std::size_t figure = 0; figure < figures.size(); ++figure) {
         (residual++)->error = log_error(predictions[experiment].at(figure), figures[figure]);
       }

@@ -11,7 +11,7 @@
 namespace fabricast {
 namespace {
 
-Outcome outcome_of(const Simulator& simulator, const Row& row) {
+RowOutcome outcome_of(const Simulator& simulator, const Row& row) {
   try {
     return simulator(row);
   } catch (const InputError& error) {
@@ -21,14 +21,14 @@ Outcome outcome_of(const Simulator& simulator, const Row& row) {
   }
 }
 
-std::vector<Outcome> outcomes_of(const Setup& setup, const Parameters& parameters) {
-  std::vector<Outcome> outcomes(setup.rows.size());
+std::vector<RowOutcome> outcomes_of(const Setup& setup, const Parameters& parameters) {
+  std::vector<RowOutcome> outcomes(setup.rows.size());
   try {
     const Simulator simulator = setup.prepare(parameters);
     std::ranges::transform(setup.rows, outcomes.begin(),
                            [&](const Row& row) { return outcome_of(simulator, row); });
   } catch (const InputError& error) {
-    std::ranges::fill(outcomes, Outcome{.refusal = error.what()});
+    std::ranges::fill(outcomes, RowOutcome{.refusal = error.what()});
   }
   return outcomes;
 }
@@ -41,7 +41,7 @@ Experiment experiment_of(Setup setup) {
   experiment.predict = [own = std::move(setup)](const Parameters& parameters) {
     std::vector<double> predicted;
     auto row = own.rows.begin();
-    for (Outcome& outcome : outcomes_of(own, parameters)) {
+    for (RowOutcome& outcome : outcomes_of(own, parameters)) {
       outcome.predicted.resize((row++)->figures.size());
       predicted.insert(predicted.end(), outcome.predicted.begin(), outcome.predicted.end());
     }
@@ -55,7 +55,7 @@ Experiment experiment_of(Setup setup) {
 std::vector<RowResult> simulate(const Table& table,
                                 const std::function<const Parameters&(const Machine&)>& parameters,
                                 const Workers& workers) {
-  std::vector<std::vector<Outcome>> outcomes(table.setups.size());
+  std::vector<std::vector<RowOutcome>> outcomes(table.setups.size());
   const auto run = [&](std::size_t index) {
     const Setup& setup = table.setups[index];
     outcomes[index] = outcomes_of(setup, parameters(setup.machine));

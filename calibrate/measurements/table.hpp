@@ -30,10 +30,10 @@ struct Row {
   std::string label;
   /// The name of the first figure, on which the row is scored.
   std::string quantity;
-  std::vector<Figure> figures;
+  std::vector<MeasuredFigure> figures;
 };
 
-struct Outcome {
+struct RowOutcome {
   /// One for each of the row's figures, or none if the simulator refused it.
   std::vector<double> predicted;
   /// How the simulator got there, as a table; null if it has nothing to say.
@@ -42,7 +42,7 @@ struct Outcome {
 };
 
 /// Refuses a row by throwing an InputError or DoesNotFit.
-using Simulator = std::function<Outcome(const Row&)>;
+using Simulator = std::function<RowOutcome(const Row&)>;
 
 /// Rows that share the work of setting up a simulation.
 struct Setup {
@@ -55,7 +55,7 @@ struct Setup {
 struct RowResult {
   Machine machine;
   Row row;
-  Outcome outcome;
+  RowOutcome outcome;
 };
 
 /// A figure about a whole table, beyond its scores.

@@ -181,7 +181,14 @@ Choice choose(const Group& group, const RingSet& rings, Operation operation, Byt
     choice.warnings.add(fmt::format("the algorithm {} has no {}, so the library chooses for that",
                                     algorithm_names(forced), operation_names(operation)));
   }
-  if (choice.methods.front().protocol == Protocol::ll128 && !can_use_ll128(group, rings)) {
+  const Method& method = choice.methods.front();
+  if (const Protocol asked = group.settings().protocol;
+      asked != Protocol::automatic && asked != method.protocol) {
+    choice.warnings.add(fmt::format("the protocol {} does not apply to {} here, which uses {}",
+                                    protocol_names(asked), algorithm_names(method.algorithm),
+                                    protocol_names(method.protocol)));
+  }
+  if (method.protocol == Protocol::ll128 && !can_use_ll128(group, rings)) {
     choice.warnings.add("NCCL keeps LL128 off without NVLink, where it can corrupt data");
   }
   return choice;

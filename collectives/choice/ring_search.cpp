@@ -68,7 +68,7 @@ Rate network_ring_rate(const Group& group, int src_rank, int dst_rank, Rate limi
 
 /// One ring for each adapter, which enters every host beside that adapter.
 RingSet search_cluster(const Group& group) {
-  std::size_t count = most_channels / 2;
+  std::size_t count = RingPacker::most_rings;
   for (const std::vector<int>& host : group.hosts()) {
     count = std::min(count, entries_of(group, host).size());
   }

@@ -12,7 +12,7 @@ namespace {
 
 constexpr double most_steps = 3e8;
 /// A resource that is busy for less than this share of the time is not what the call waits for.
-constexpr double bottleneck_share = 1.0 / 3;
+constexpr double bottleneck_share = 0.25;
 
 const Pipeline& longest_of(const std::vector<Call>& calls) {
   return std::ranges::max_element(calls, {},
@@ -40,7 +40,7 @@ Execution execute_rounds(const std::vector<Call>& calls, const std::vector<Costs
   if (steps > most_steps) {
     throw InputError(
         fmt::format("this collective has {:.0f} million steps, above the limit of "
-                    "{:.0f} million; use fewer GPUs, or the algorithm tree",
+                    "{:.0f} million; use fewer GPUs",
                     steps / 1e6, most_steps / 1e6));
   }
   return execute(programs, trace);

@@ -6,12 +6,12 @@
 #include <fmt/core.h>
 
 #include "scenarios/kernels/kernel_model.hpp"
-#include "scenarios/train/task_graph.hpp"
+#include "scenarios/serving/shard.hpp"
+#include "scenarios/train/step_graph.hpp"
 
 namespace fabricast {
 namespace {
 
-constexpr Bytes bf16_number = bytes(2);
 /// bf16 weights and gradients, with fp32 weights and Adam's two moments.
 constexpr Bytes state_per_parameter = bytes(16);
 /// What a layer keeps for the backward pass, per token and hidden unit, with fused attention
@@ -62,7 +62,7 @@ class Trainer {
   }
 
   [[nodiscard]] TrainingStep step(const MicroBatches& batches) const {
-    const TaskGraph last = pass(batches, true);
+    const StepGraph last = pass(batches, true);
     // Adam reads and writes all the state that this GPU holds.
     Duration compute = kernels_.elementwise(2 * state());
     Duration time = compute + last.replay(fabric_);
@@ -92,12 +92,11 @@ class Trainer {
   }
 
   [[nodiscard]] Bytes memory(double tokens, bool recompute) const {
-    const Bytes inputs = bf16_number * tokens * model_.hidden * model_.layers;
+    const Bytes inputs = bf16_size * tokens * model_.hidden * model_.layers;
     const Bytes activations =
         recompute ? inputs + kept_by_layer(tokens) : kept_by_layer(tokens) * model_.layers;
     // The layer at work, the one being prefetched, and a gradient on its way out.
-    const Bytes gathered =
-        bf16_number * (sharded_ ? 3 * layer(1, model_.experts > 0).parameters : 0);
+    const Bytes gathered = bf16_size * (sharded_ ? 3 * layer(1, model_.experts > 0).parameters : 0);
     return reserve + state() + gathered + activations + logit * tokens * model_.vocab / job_.tp;
   }
 
@@ -145,16 +144,16 @@ class Trainer {
   }
 
   /// One micro-batch, forward and backward. DDP reduces gradients in the last one only.
-  [[nodiscard]] TaskGraph pass(const MicroBatches& batches, bool last) const {
-    using Task = std::optional<TaskGraph::TaskId>;
-    TaskGraph graph;
+  [[nodiscard]] StepGraph pass(const MicroBatches& batches, bool last) const {
+    using Task = std::optional<StepGraph::TaskId>;
+    StepGraph graph;
     // The latest task of the compute stream, and of the stream of data-parallel collectives.
     Task computed;
     Task exchanged;
     const auto exchange = [&](Operation operation, const Unit& unit) {
       if (unit.parameters > 0) {
         exchanged = graph.add_collective(curve(data_groups_, operation),
-                                         bf16_number * unit.parameters, {exchanged, computed});
+                                         bf16_size * unit.parameters, {exchanged, computed});
       }
       return exchanged;
     };
@@ -167,7 +166,7 @@ class Trainer {
         computed = graph.add_compute(unit.forward * forwards / 2, {computed, weights});
         if (unit.is_layer && job_.tp > 1) {
           computed = graph.add_collective(curve(tensor_groups_, Operation::all_reduce),
-                                          bf16_number * batches.tokens * model_.hidden, {computed});
+                                          bf16_size * batches.tokens * model_.hidden, {computed});
         }
       }
     };

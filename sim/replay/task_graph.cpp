@@ -1,25 +1,9 @@
 #include "sim/replay/task_graph.hpp"
 
 #include <algorithm>
-#include <numeric>
 #include <stdexcept>
 
 namespace fabricast {
-
-TaskGraph::Countdown::Countdown(const TaskGraph& graph)
-    : waiting_(graph.tasks_.size()),
-      first_dependant_(graph.tasks_.size() + 2),
-      dependants_(graph.dependencies_.size()) {
-  for (const auto& [task, prerequisite] : graph.dependencies_) {
-    ++waiting_.at(task);
-    ++first_dependant_.at(prerequisite + 2);
-  }
-  std::partial_sum(first_dependant_.begin(), first_dependant_.end(), first_dependant_.begin());
-  // Each start sits one place too late, and is moved up to the next one by filling its range.
-  for (const auto& [task, prerequisite] : graph.dependencies_) {
-    dependants_[first_dependant_[prerequisite + 1]++] = task;
-  }
-}
 
 void TaskGraph::reserve(std::size_t tasks, std::size_t dependencies) {
   tasks_.reserve(tasks);
@@ -40,7 +24,7 @@ std::vector<int> TaskGraph::find_cycle() const {
   if (std::all_of(dependencies_.begin(), dependencies_.end(), looks_back)) {
     return {};
   }
-  Countdown countdown(*this);
+  Countdown countdown = this->countdown();
   std::vector<int> runnable;
   const auto start = [&](int task) { runnable.push_back(task); };
   countdown.begin(start);
@@ -84,7 +68,7 @@ std::vector<TaskGraph::Timing> TaskGraph::replay(Engine& engine) const {
       transfer(task);
     }
   };
-  Countdown countdown(*this);
+  Countdown countdown = this->countdown();
   countdown.begin(start);
   std::size_t finished = 0;
   while (const auto completion = engine.next()) {

@@ -1,4 +1,4 @@
-#include "scenarios/train/task_graph.hpp"
+#include "scenarios/train/step_graph.hpp"
 #include "scenarios/train/training.hpp"
 #include "tests/support/checks.hpp"
 #include "topologies/spec/load.hpp"
@@ -20,8 +20,8 @@ TEST_CASE("a collective hides behind compute, and two on one link slow each othe
       cache.curve({{0, 1}}, {.library = Library::ideal}, Operation::all_gather);
   const double alone = in_us(curve.time(gib(1)));
 
-  TaskGraph graph;
-  const TaskGraph::TaskId first = graph.add_collective(curve, gib(1), {});
+  StepGraph graph;
+  const StepGraph::TaskId first = graph.add_collective(curve, gib(1), {});
   graph.add_compute(microseconds(alone / 2), {});
   CHECK(in_us(graph.replay(cache.fabric())) == within(1e-3, alone));
   graph.add_compute(microseconds(100), {first});

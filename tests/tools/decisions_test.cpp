@@ -168,6 +168,14 @@ TEST_CASE("compare takes predict's flags, or a scenario, but not both") {
   CHECK_CONTAINS(run_cli({"compare", "astera", "--tp", "4"}).err, "--format toml");
 }
 
+TEST_CASE("compare refuses a layout that no fabric can take") {
+  const CliResult refused = run_cli({"compare", "--fabric", "hgx-h100", "--fabric",
+                                     "dual-switch-144", "--model", "llama-3.1-70b", "--input",
+                                     "100", "--output", "10", "--concurrency", "1", "--tp", "3"});
+  CHECK(refused.status == 2);
+  CHECK_CONTAINS(refused.err, "heads");
+}
+
 TEST_CASE("a plan gives the same result on any number of threads") {
   const auto on = [](const std::string& threads) {
     return run_cli({"plan", "llama-70b-chat", "--format", "json", "--threads", threads});

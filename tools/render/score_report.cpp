@@ -87,7 +87,7 @@ std::string summary_line(const std::string& about, double share, std::optional<d
                      left_out ? ", left out " + percent(*left_out, 1) : "");
 }
 
-std::string details_text(const Outcome& outcome) {
+std::string details_text(const RowOutcome& outcome) {
   std::vector<std::string> texts;
   if (outcome.details.is(Value::Kind::table)) {
     for (const auto& [key, value] : outcome.details.entries()) {

@@ -15,7 +15,7 @@ std::size_t columns_taken(std::string_view text) {
 }
 
 bool reads_as_figure(std::string_view cell) {
-  // A name such as 8xh100-nvswitch starts with a digit too.
+  // A name such as 4-gpu-server starts with a digit too.
   const bool hyphenated = std::ranges::adjacent_find(cell, [](char a, char b) {
                             return a == '-' && b >= 'a' && b <= 'z';
                           }) != cell.end();

@@ -19,7 +19,7 @@ template <class Part>
 std::vector<std::string> keys_of() {
   std::vector<std::string> keys{"id", "extends", "source", "assumed"};
   Part part;
-  each_figure(part, [&](const Figure& figure, auto&) { keys.emplace_back(figure.key); });
+  each_figure(part, [&](const FigureKey& figure, auto&) { keys.emplace_back(figure.key); });
   return keys;
 }
 
@@ -27,7 +27,7 @@ std::vector<std::string> keys_of() {
 template <class Part>
 void read_figures(const Value& table, Part& part, bool complete) {
   table.allow_keys(keys_of<Part>());
-  each_figure(part, [&](const Figure& figure, auto& field) {
+  each_figure(part, [&](const FigureKey& figure, auto& field) {
     if (const Value* given = table.find(figure.key)) {
       read_figure(*given, figure, field);
     } else if (complete && !figure.optional) {
@@ -157,7 +157,7 @@ template <class Part>
 Value figures_of(const Part& part) {
   Value table = Value::table();
   Part copy = part;
-  each_figure(copy, [&](const Figure& figure, const auto& field) {
+  each_figure(copy, [&](const FigureKey& figure, const auto& field) {
     table.append(std::string(figure.key), write_figure(field));
   });
   return table;

@@ -32,7 +32,7 @@ struct PartKind<SwitchPart> {
   static constexpr std::string_view file = "topologies/catalog/switches.toml";
 };
 
-struct Figure {
+struct FigureKey {
   std::string_view key;
   /// It may be left out, and a quantity may be zero.
   bool optional = false;
@@ -40,10 +40,10 @@ struct Figure {
   int highest = 4096;
 };
 
-constexpr Figure optional_figure(std::string_view key, int highest = 4096) {
+constexpr FigureKey optional_figure(std::string_view key, int highest = 4096) {
   return {key, true, highest};
 }
-inline constexpr Figure pcie_generation_figure{"pcie_generation", false, newest_pcie_generation};
+inline constexpr FigureKey pcie_generation_figure{"pcie_generation", false, newest_pcie_generation};
 
 template <class Visit>
 void each_figure(GpuPart& gpu, Visit visit) {
@@ -93,7 +93,7 @@ void each_figure(SwitchPart& chip, Visit visit) {
 inline constexpr EnumNames<CpuVendor, 3> cpu_vendor_names{"vendor", {"intel", "amd", "arm"}};
 
 template <class Field>
-void read_figure(const Value& given, const Figure& figure, Field& field) {
+void read_figure(const Value& given, const FigureKey& figure, Field& field) {
   if constexpr (std::is_same_v<Field, std::string>) {
     field = given.as_text();
     if (figure.key != "name") {

@@ -8,17 +8,9 @@
 #include "base/error.hpp"
 #include "topologies/graph/paths.hpp"
 #include "topologies/graph/wiring.hpp"
+#include "topologies/spec/calibrated.hpp"
 
 namespace fabricast {
-namespace {
-
-Parameters calibrated(const FabricSpec& spec) {
-  Parameters parameters = Parameters::catalog();
-  parameters.set(spec.calibration.parameters);
-  return parameters;
-}
-
-}  // namespace
 
 /// A server's resources are its links' directions, then each socket's memory and root complex,
 /// then its share of an oversubscribed network core in each direction.
@@ -234,7 +226,7 @@ struct Fabric::State {
   }
 };
 
-Fabric::Fabric(const FabricSpec& spec) : Fabric(spec, calibrated(spec)) {}
+Fabric::Fabric(const FabricSpec& spec) : Fabric(spec, catalog_under(spec.calibration)) {}
 
 Fabric::Fabric(FabricSpec spec, Parameters parameters)
     : state_(std::make_shared<const State>(std::move(spec), std::move(parameters))) {}

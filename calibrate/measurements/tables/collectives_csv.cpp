@@ -33,7 +33,7 @@ Simulator simulator_of(const Fabric& fabric, Operation operation, const GpuList&
   const GpuList gpus = named.empty() ? first_gpus(fabric.gpu_count()) : named;
   fabric.check_gpus(gpus, "gpus");
   return [operation, communicator = Communicator(fabric, {gpus}, fabric.spec().collectives)](
-             const Row& row) -> Outcome {
+             const Row& row) -> RowOutcome {
     const CollectiveResult result =
         communicator.run(operation, bytes(row.columns.at("bytes").as_number()));
     return {.predicted = {in_us(result.time)},

@@ -84,10 +84,10 @@ Table kernel_table(std::string_view text, const std::string& file, const std::st
     const auto [position, is_new] = positions.emplace(gpu.id, table.setups.size());
     if (is_new) {
       const auto prepare = [gpu, kernels](const Parameters& parameters) -> Simulator {
-        return
-            [kernels, parameters, model = KernelModel(gpu, parameters)](const Row& row) -> Outcome {
-              return {.predicted = {in_us((*kernels)[row.index].time(model, parameters))}};
-            };
+        return [kernels, parameters,
+                model = KernelModel(gpu, parameters)](const Row& row) -> RowOutcome {
+          return {.predicted = {in_us((*kernels)[row.index].time(model, parameters))}};
+        };
       };
       table.setups.push_back({.machine = {gpu.id, "gpu", gpu.id}, .prepare = prepare});
     }

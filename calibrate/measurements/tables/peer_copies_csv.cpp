@@ -12,7 +12,7 @@ constexpr double peer_copy_weight = 0.15;
 
 Simulator simulator_of(const Fabric& fabric, int src, int dst) {
   fabric.check_gpus({src, dst}, "src and dst");
-  return [route = fabric.route(src, dst)](const Row&) -> Outcome {
+  return [route = fabric.route(src, dst)](const Row&) -> RowOutcome {
     return {.predicted = {in_gb_s(route.bandwidth)},
             .details = Value::table({{"path", path_class_names(route.path)},
                                      {"transport", transport_names(route.transport)}})};

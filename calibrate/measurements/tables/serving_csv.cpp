@@ -131,13 +131,13 @@ Row row_of(const Cells& cells, const Run& run) {
   return row;
 }
 
-Outcome outcome_of(const Predictor& predictor, const Run& run, const Row& row) {
+RowOutcome outcome_of(const Predictor& predictor, const Run& run, const Row& row) {
   if (!run.refusal.empty()) {
     throw InputError(run.refusal);
   }
   const Prediction prediction = predictor.predict(run.deployment, run.workload);
   const ErrorSources errors = predictor.error_sources(run.deployment, run.workload, prediction);
-  Outcome outcome{
+  RowOutcome outcome{
       .predicted = {row.quantity == "tpot_ms" ? in_ms(prediction.tpot) : prediction.output_tok_s,
                     in_ms(prediction.ttft)},
       .details =
@@ -167,7 +167,7 @@ void weigh_by_source(Table& table) {
   for (Setup& setup : table.setups) {
     for (Row& row : setup.rows) {
       const double alike = of_source[setup.machine.name][row.columns.at("source").as_text()];
-      for (Figure& figure : row.figures) {
+      for (MeasuredFigure& figure : row.figures) {
         figure.weight *= of_machine[setup.machine.name] / std::sqrt(alike * rows_of_unit_weight);
       }
     }

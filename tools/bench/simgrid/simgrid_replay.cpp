@@ -69,7 +69,7 @@ std::vector<s4u::Host*> build_network(const CopySchedule& schedule, int ranks, i
                                            static_cast<std::uint64_t>(in_bytes(copy.size))));
     in_flight[kept.back().get()] = task;
   };
-  TaskGraph::Countdown countdown(schedule.graph);
+  Countdown countdown = schedule.graph.countdown();
   s4u::Activity::on_completion_cb([&](const s4u::Activity& done) {
     if (const auto entry = in_flight.extract(&done)) {
       countdown.finish(entry.mapped(), start);

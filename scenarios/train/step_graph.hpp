@@ -5,14 +5,15 @@
 #include <vector>
 
 #include "collectives/collective_curve.hpp"
+#include "sim/replay/countdown.hpp"
 
 namespace fabricast {
 
 /// Kernels and collectives that wait for one another. A collective alone takes the time of its
 /// curve; those that overlap share the fabric's resources and slow each other.
-class TaskGraph {
+class StepGraph {
  public:
-  using TaskId = std::size_t;
+  using TaskId = int;
   /// Tasks that must finish first. Empty entries are ignored.
   using After = std::vector<std::optional<TaskId>>;
 
@@ -33,12 +34,11 @@ class TaskGraph {
     /// Null for compute.
     const CollectiveResult* collective = nullptr;
     Bytes size;
-    int waits_for = 0;
-    std::vector<TaskId> followers;
   };
-  TaskId add(Task task, const After& after);
+  TaskId add(const Task& task, const After& after);
 
   std::vector<Task> tasks_;
+  std::vector<Dependency> dependencies_;
 };
 
 }  // namespace fabricast

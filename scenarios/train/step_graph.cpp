@@ -1,32 +1,31 @@
-#include "scenarios/train/task_graph.hpp"
+#include "scenarios/train/step_graph.hpp"
 
 #include <algorithm>
 #include <map>
 
 namespace fabricast {
 
-TaskGraph::TaskId TaskGraph::add(Task task, const After& after) {
-  const TaskId id = tasks_.size();
+StepGraph::TaskId StepGraph::add(const Task& task, const After& after) {
+  const auto id = static_cast<TaskId>(tasks_.size());
   for (const std::optional<TaskId>& earlier : after) {
     if (earlier) {
-      tasks_[*earlier].followers.push_back(id);
-      ++task.waits_for;
+      dependencies_.push_back({id, *earlier});
     }
   }
-  tasks_.push_back(std::move(task));
+  tasks_.push_back(task);
   return id;
 }
 
-TaskGraph::TaskId TaskGraph::add_compute(Duration length, const After& after) {
+StepGraph::TaskId StepGraph::add_compute(Duration length, const After& after) {
   return add({.alone = length}, after);
 }
 
-TaskGraph::TaskId TaskGraph::add_collective(const CollectiveCurve& curve, Bytes size,
+StepGraph::TaskId StepGraph::add_collective(const CollectiveCurve& curve, Bytes size,
                                             const After& after) {
   return add({.alone = curve.time(size), .collective = &curve.nearest(size), .size = size}, after);
 }
 
-Duration TaskGraph::replay(const Fabric& fabric) const {
+Duration StepGraph::replay(const Fabric& fabric) const {
   Engine engine(fabric.resources());
   const auto start = [&](TaskId id) {
     const Task& task = tasks_[id];
@@ -39,24 +38,15 @@ Duration TaskGraph::replay(const Fabric& fabric) const {
     usage.push_back({engine.add_resource({"own pace", task.size / task.alone})});
     engine.start_transfer(engine.add_path(usage, Duration()), task.size, id);
   };
-  std::vector<int> waiting(tasks_.size());
-  for (TaskId id = 0; id < tasks_.size(); ++id) {
-    waiting[id] = tasks_[id].waits_for;
-    if (waiting[id] == 0) {
-      start(id);
-    }
-  }
+  Countdown countdown(tasks_.size(), dependencies_);
+  countdown.begin(start);
   while (const std::optional<Completion> done = engine.next()) {
-    for (const TaskId follower : tasks_[done->tag].followers) {
-      if (--waiting[follower] == 0) {
-        start(follower);
-      }
-    }
+    countdown.finish(static_cast<TaskId>(done->tag), start);
   }
   return engine.now();
 }
 
-Duration TaskGraph::compute_time() const {
+Duration StepGraph::compute_time() const {
   Duration total;
   for (const Task& task : tasks_) {
     total += task.collective == nullptr ? task.alone : Duration();
@@ -64,7 +54,7 @@ Duration TaskGraph::compute_time() const {
   return total;
 }
 
-std::string TaskGraph::bottleneck() const {
+std::string StepGraph::bottleneck() const {
   std::map<std::string, Duration> limited;
   for (const Task& task : tasks_) {
     if (task.collective != nullptr) {
@@ -75,7 +65,7 @@ std::string TaskGraph::bottleneck() const {
   return longest == limited.end() ? "" : longest->first;
 }
 
-Warnings TaskGraph::warnings() const {
+Warnings StepGraph::warnings() const {
   Warnings all;
   for (const Task& task : tasks_) {
     if (task.collective != nullptr) {
