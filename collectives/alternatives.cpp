@@ -1,7 +1,5 @@
 #include "collectives/alternatives.hpp"
 
-#include <algorithm>
-
 #include "collectives/choice/choice.hpp"
 
 namespace fabricast {
@@ -49,7 +47,6 @@ std::vector<Alternative> faster_free_settings(const Communicator& communicator, 
     found.push_back({"switching ACS off", "pcie.acs=false", direct.run(operation, size)});
   }
   std::erase_if(found, [&](const Alternative& other) { return other.result.time > time * 0.8; });
-  std::ranges::stable_sort(found, {}, [](const Alternative& other) { return other.result.time; });
   return found;
 }
 
@@ -68,7 +65,7 @@ std::vector<Alternative> other_algorithms(const Communicator& communicator, Oper
     settings.algorithm = algorithm_names.parse(name, "");
     if (settings.algorithm != Algorithm::automatic && implements(settings.algorithm, operation) &&
         obstacle_to(settings.algorithm, group, operation).empty() &&
-        !(has_nvls && settings.algorithm == Algorithm::in_switch)) {
+        (!has_nvls || settings.algorithm != Algorithm::in_switch)) {
       found.push_back({std::string(name), "collectives.algorithm=" + std::string(name),
                        run_with(group, settings, operation, size)});
     }

@@ -16,7 +16,7 @@ struct Alternative {
   CollectiveResult result;
 };
 
-/// Settings that cost nothing and would take at least a fifth off `time`, the fastest first.
+/// Settings that cost nothing and would take at least a fifth off `time`, the best proven first.
 std::vector<Alternative> faster_free_settings(const Communicator& communicator, Operation operation,
                                               Bytes size, Duration time);
 

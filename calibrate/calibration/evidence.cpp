@@ -1,6 +1,7 @@
 #include "calibrate/calibration/evidence.hpp"
 
 #include <algorithm>
+#include <cmath>
 #include <iterator>
 #include <map>
 #include <set>
@@ -77,7 +78,10 @@ void check_gpu_name(const Log& log, const FabricSpec& spec, Warnings& warnings) 
   const DetectedMachine machine{.gpus = {{.name = log.gpu_names.front()}}};
   ImportedFabric unused;
   try {
-    if (identify_gpu(machine, "", log.file, unused).architecture == spec.gpu.architecture) {
+    const GpuPart measured = identify_gpu(machine, "", log.file, unused);
+    // Editions of one card fit the same efficiencies unless their memory differs.
+    if (measured.architecture == spec.gpu.architecture &&
+        std::abs(measured.memory_bandwidth / spec.gpu.memory_bandwidth - 1) < 0.05) {
       return;
     }
   } catch (const InputError&) {

@@ -47,11 +47,13 @@ Choice choose_as_nccl(const Group& group, const RingSet& rings, Operation operat
 Choice choose_fastest_on_wires(const Group& group, Operation operation) {
   constexpr int most_direct_ranks = 128;
   Choice choice{.reason =
-                    "The ideal library takes the fastest schedule that needs no switch's help."};
-  for (const Algorithm algorithm : {Algorithm::ring, Algorithm::tree, Algorithm::direct,
-                                    Algorithm::halving_doubling, Algorithm::hierarchical}) {
-    if (implements(algorithm, operation) &&
-        (algorithm != Algorithm::direct || group.ranks() <= most_direct_ranks)) {
+                    "The ideal library takes the fastest schedule that the hardware can run."};
+  for (const Algorithm algorithm :
+       {Algorithm::ring, Algorithm::tree, Algorithm::direct, Algorithm::halving_doubling,
+        Algorithm::hierarchical, Algorithm::nvls}) {
+    if (implements(algorithm, operation) && obstacle_to(algorithm, group, operation).empty() &&
+        ((algorithm != Algorithm::direct && algorithm != Algorithm::nvls) ||
+         group.ranks() <= most_direct_ranks)) {
       choice.methods.push_back({algorithm, Protocol::simple});
     }
   }

@@ -1,6 +1,8 @@
 #include "collectives/choice/ring_search.hpp"
 
 #include <algorithm>
+#include <cmath>
+#include <limits>
 #include <map>
 
 #include "collectives/choice/ring_packer.hpp"
@@ -14,7 +16,7 @@ Rate total_of(const RingSet& rings) {
   return rings.rate * static_cast<double>(rings.orders.size());
 }
 
-RingSet search_host(const Group& group, const std::vector<int>& ranks) {
+RingSet search_host(const Group& group, const std::vector<int>& ranks, bool network_rates) {
   RingPacker packer(group, ranks);
   const bool ideal = group.library() == Library::ideal;
   RingSet best;
@@ -22,8 +24,8 @@ RingSet search_host(const Group& group, const std::vector<int>& ranks) {
     // NCCL does not try to spread rings over the links between AMD's NUMA nodes.
     const bool identical = !ideal && farthest == PathClass::sys && group.cpu() != nullptr &&
                            group.cpu()->vendor == CpuVendor::amd;
-    for (const Rate rate :
-         ideal ? packer.link_rates() : candidate_ring_rates(group.fabric().spec().gpu, false)) {
+    for (const Rate rate : ideal ? packer.link_rates()
+                                 : candidate_ring_rates(group.fabric().spec().gpu, network_rates)) {
       if (!ideal && rate < best.rate * 0.49) {
         break;
       }
@@ -66,26 +68,40 @@ Rate network_ring_rate(const Group& group, int src_rank, int dst_rank, Rate limi
   return fitting != rates.end() ? *fitting : rates.back();
 }
 
-/// One ring for each adapter, which enters every host beside that adapter.
-RingSet search_cluster(const Group& group) {
-  std::size_t count = RingPacker::most_rings;
-  for (const std::vector<int>& host : group.hosts()) {
-    count = std::min(count, entries_of(group, host).size());
+/// What can pass through a host. Across a network NCCL also tries slower rings than it would alone.
+RingSet rings_through(const Group& group, const std::vector<int>& host) {
+  if (host.size() == 1) {
+    return {{host}, Rate(std::numeric_limits<double>::infinity())};
   }
+  const RingSet rings = search_host(group, host, false);
+  return rings.found ? rings : search_host(group, host, true);
+}
+
+/// One ring for each adapter that the hosts can keep busy, entering every host beside that adapter.
+RingSet search_cluster(const Group& group) {
+  const std::vector<std::vector<int>>& hosts = group.hosts();
+  std::vector<RingSet> insides;
+  double wanted = RingPacker::most_rings;
+  Rate slowest_host(std::numeric_limits<double>::infinity());
+  for (const std::vector<int>& host : hosts) {
+    const RingSet& inside = insides.emplace_back(rings_through(group, host));
+    slowest_host = std::min(slowest_host, total_of(inside));
+    wanted = std::min(wanted, static_cast<double>(entries_of(group, host).size()));
+  }
+  // A chain can run each way through a host, so two rings always fit where one closed ring does.
+  const double busy = std::ceil(slowest_host / group.fabric().spec().cluster.nic_bandwidth);
+  const auto count = static_cast<std::size_t>(std::min(wanted, std::max(busy, 2.0)));
+
   RingSet joined{.orders = std::vector<std::vector<int>>(count)};
-  Rate slowest_host = gb_per_s(1e9);
-  for (const std::vector<int>& host : group.hosts()) {
-    const RingSet inside =
-        host.size() > 1 ? search_host(group, host) : RingSet{{host}, slowest_host};
-    const std::vector<int> entries = entries_of(group, host);
+  for (std::size_t host = 0; host < hosts.size(); ++host) {
+    const RingSet& inside = insides[host];
+    const std::vector<int> entries = entries_of(group, hosts[host]);
     for (std::size_t ring = 0; ring < count; ++ring) {
       std::vector<int> order = inside.orders[ring % inside.orders.size()];
       std::ranges::rotate(order, std::ranges::find(order, entries[ring * entries.size() / count]));
       joined.orders[ring].insert(joined.orders[ring].end(), order.begin(), order.end());
     }
     joined.farthest = std::max(joined.farthest, inside.farthest);
-    // An open chain need not cross what stopped a closed ring, so a failure says nothing here.
-    slowest_host = inside.found ? std::min(slowest_host, total_of(inside)) : slowest_host;
   }
   const std::vector<int>& first = joined.orders.front();
   joined.rate = network_ring_rate(group, first.back(), first.front(),
@@ -121,8 +137,8 @@ RingSet search_rings(const Group& group) {
   if (group.ranks() == 1) {
     return {.orders = {{0}}, .channels = 1};
   }
-  RingSet rings =
-      group.hosts().size() == 1 ? search_host(group, group.hosts().front()) : search_cluster(group);
+  RingSet rings = group.hosts().size() == 1 ? search_host(group, group.hosts().front(), false)
+                                            : search_cluster(group);
   rings.channels = group.settings().channels.value_or(default_channels(group, rings));
   return rings;
 }

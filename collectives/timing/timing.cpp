@@ -46,6 +46,15 @@ Execution execute_rounds(const std::vector<Call>& calls, const std::vector<Costs
   return execute(programs, trace);
 }
 
+/// What the busiest resource needs at its full rate.
+Duration link_time_of(const Fabric& fabric, const Execution& execution) {
+  Duration longest;
+  for (std::size_t id = 0; id < execution.carried.size(); ++id) {
+    longest = std::max(longest, execution.carried[id] / fabric.resources()[id].capacity);
+  }
+  return longest;
+}
+
 Execution extrapolate(const std::vector<Call>& calls, const std::vector<Costs>& costs) {
   const Pipeline& longest = longest_of(calls);
   const double all = longest.job.rounds;
@@ -58,8 +67,11 @@ Execution extrapolate(const std::vector<Call>& calls, const std::vector<Costs>& 
   const double more = fewer + fill;
   const Execution shorter = execute_rounds(calls, costs, fewer);
   Execution whole = execute_rounds(calls, costs, more);
+  // Long delays can keep a short pipeline's stages from meeting, but no round beats the wire.
+  const Duration on_the_wire = link_time_of(calls.front().group->fabric(), whole) / more;
   for (std::size_t call = 0; call < calls.size(); ++call) {
-    whole.finishes[call] += (whole.finishes[call] - shorter.finishes[call]) * ((all - more) / fill);
+    const Duration each_round = (whole.finishes[call] - shorter.finishes[call]) / fill;
+    whole.finishes[call] += std::max(each_round, on_the_wire) * (all - more);
   }
   for (Bytes& carried : whole.carried) {
     carried *= all / more;
@@ -105,14 +117,10 @@ CollectiveResult time_calls(const std::vector<Call>& calls, Rounds rounds) {
                                   ? extrapolate(calls, costs)
                                   : execute_rounds(calls, costs, longest_of(calls).job.rounds);
   CollectiveResult result{.load = load_of(fabric, execution, size)};
-  Duration link_time;
-  for (const Usage& use : result.load) {
-    link_time = std::max(link_time, size * use.weight / fabric.resources()[use.resource].capacity);
-  }
+  const Duration link_time = link_time_of(fabric, execution);
   std::size_t slowest = 0;
   for (std::size_t call = 0; call < calls.size(); ++call) {
-    // No extrapolation may beat the wire.
-    const Duration time = costs[call].with_launch(std::max(execution.finishes[call], link_time));
+    const Duration time = costs[call].with_launch(execution.finishes[call]);
     if (time > result.time) {
       result.time = time;
       slowest = call;

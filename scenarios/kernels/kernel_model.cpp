@@ -145,12 +145,12 @@ KernelModel::KernelModel(const GpuPart& gpu, const Parameters& parameters,
     const FlopRate native =
         narrow ? sustained(used) * (used == DataType::nvfp4 ? four_bit : eight_bit) : bf16;
     const bool weight_only = !narrow && type != DataType::bf16;
-    const auto limited = [&](FlopRate rate) {
-      const FlopRate most = ceiling * (type == DataType::mxfp4 ? 1 : speeds.weight_only);
+    const auto limited = [&](FlopRate rate, FlopRate most) {
       return weight_only ? flops(1) / roofline(flops(1) / rate, flops(1) / most, 3) : rate;
     };
-    state.arithmetic.at(i) = {.gemm = limited(native * speeds.gemm_compute),
-                              .experts = limited(native * experts_share),
+    const FlopRate experts_ceiling = ceiling * (type == DataType::mxfp4 ? 1 : speeds.weight_only);
+    state.arithmetic.at(i) = {.gemm = limited(native * speeds.gemm_compute, ceiling),
+                              .experts = limited(native * experts_share, experts_ceiling),
                               .quantised_input = narrow,
                               .input_size = element_size(used)};
   }

@@ -82,7 +82,7 @@ void place_on_gpus(const Fabric& fabric, const Layout& layout, ServingSetup& set
   setup.gpus = listed ? layout.gpus : first_gpus(static_cast<int>(needed));
 }
 
-void check_split(const ServingSetup& setup) {
+void check_split(const ServingSetup& setup, int gpus) {
   const Model& model = setup.model;
   if (!heads_split(model, setup.head_ranks())) {
     throw InputError(
@@ -91,7 +91,7 @@ void check_split(const ServingSetup& setup) {
             "tp {} does not divide the {} attention heads and {} KV heads of {}; use one of "
             "{}, and --pp or --replicas for the other GPUs",
             setup.tp, model.heads, model.kv_heads, model.id,
-            sizes_up_to(setup.tp, [&](int tp) { return heads_split(model, tp); })));
+            sizes_up_to(gpus, [&](int tp) { return heads_split(model, tp); })));
   }
   if (setup.pp > model.layers) {
     throw InputError("--pp", fmt::format("{} has {} layers, too few for {} stages; lower --pp",
@@ -135,7 +135,7 @@ ServingSetup set_up(const Fabric& fabric, const Deployment& deployment) {
   read_settings(fabric.spec().serving, setup.settings);
   read_settings(deployment.serving, setup.settings);
   place_on_gpus(fabric, deployment.layout, setup);
-  check_split(setup);
+  check_split(setup, fabric.gpu_count());
   return setup;
 }
 

@@ -172,6 +172,19 @@ TEST_CASE("a cluster runs at its adapters' rate, with trees for small messages")
   CHECK(method_for(preset("hgx-a100", {"cluster.nodes=8"}), kib(4)) == "tree ll");
 }
 
+TEST_CASE("a second PCIe server adds no bandwidth that the first one's sockets lack") {
+  const Fabric two = preset("dual-switch-144", {"cluster.nodes=2"});
+  CHECK(communicator_of(two).rings().orders.size() == 2);
+  CHECK(bus_bandwidth(two, Operation::all_reduce) < in_gb_s(two.peer_route(0, 1).bandwidth));
+}
+
+TEST_CASE("wires alone are never slower than the library") {
+  for (const char* name : {"dual-switch-144", "dgx1-v100", "hgx-h100"}) {
+    CHECK(bus_bandwidth(preset(name, {"collectives.library=ideal"}), Operation::all_reduce) >
+          bus_bandwidth(preset(name), Operation::all_reduce));
+  }
+}
+
 TEST_CASE("a free setting is recommended, with the collapse warning where it applies") {
   const auto best_advice = [](const Fabric& fabric, Operation operation) {
     const Communicator stock = communicator_of(fabric);

@@ -155,6 +155,12 @@ parameters = { "pcie_efficiency.zen4" = 0.7, port_latency = { value = 0.2, uncer
   CHECK(spec.calibration.sources == Overrides{"a.log"});
   CHECK(Fabric(spec).parameters().get("pcie_efficiency", "zen4") == 0.7);
   CHECK(Fabric(spec).parameters().get("port_latency") == 0.3);
+  // A key that names no part stays with the architecture on which it was measured.
+  const auto carried_to = [&](const char* fabric) {
+    return load_fabric_spec({.fabric = fabric, .calibrations = {first}}).calibration.parameters;
+  };
+  CHECK(carried_to("hgx-h200").contains("port_latency"));
+  CHECK_FALSE(carried_to("single-hop-320").contains("port_latency"));
   CHECK_CONTAINS(error_of([] {
                    return load_fabric_spec({.fabric = "hgx-h100", .calibrations = {"hgx-a100"}});
                  }),

@@ -1,7 +1,10 @@
+#include <tuple>
+
 #include "base/files.hpp"
 #include "tools/cli/fabric_flags.hpp"
 #include "tools/cli/report_flag.hpp"
 #include "tools/cli/serving_flags.hpp"
+#include "tools/cli/trace_flag.hpp"
 #include "tools/report/comparison_text.hpp"
 #include "tools/report/fields.hpp"
 #include "tools/report/reports.hpp"
@@ -32,6 +35,9 @@ StudyFile named_scenario(const Arguments& arguments) {
                        "compare SCENARIO --format toml > mine.toml' and edit that");
     }
   }
+  if (arguments.has("--trace")) {
+    throw InputError("--trace", "a scenario has many runs; trace one with 'fabricast predict'");
+  }
   return open_scenario(arguments.text("scenario"));
 }
 
@@ -45,12 +51,20 @@ Output run_compare(const Arguments& arguments) {
       named ? read_scenario(named_scenario(arguments), fabric_source(arguments, ""))
             : scenario_from_flags(arguments);
   const Comparison comparison = compare(scenario, arguments.workers());
+  const TraceFile trace(arguments);
+  Warnings warnings = comparison.warnings;
+  if (trace.trace() != nullptr) {
+    const Predictor first{Fabric(scenario.fabrics.front())};
+    std::ignore =
+        first.predict(deployment_from(arguments), workloads_from(arguments).back(), trace.trace());
+  }
+  trace.save(warnings);
   if (report) {
     write_file_atomically(*report, comparison_report(scenario, comparison));
   }
   return {.fields = comparison_fields(scenario, comparison),
           .text = comparison_text(scenario, comparison),
-          .warnings = comparison.warnings};
+          .warnings = warnings};
 }
 
 }  // namespace
@@ -67,6 +81,7 @@ Command compare_command() {
     flags.push_back(flag);
   }
   flags.push_back(report_flag());
+  flags.push_back(trace_flag());
   flags.push_back(threads_flag());
   return {.name = "compare",
           .summary = "Put fabrics side by side, and check a scenario's claims",

@@ -152,7 +152,8 @@ CostSpec read_cost(const Value& table) {
   return cost;
 }
 
-void add_calibration(const Value& table, Calibration& calibration) {
+/// A key that names no part was still measured through one kind of GPU, so it needs `same_gpus`.
+void add_calibration(const Value& table, Calibration& calibration, bool same_gpus = true) {
   table.allow_keys({"sources", "parameters"});
   if (const Value* sources = table.find("sources")) {
     for (const Value& source : sources->items()) {
@@ -161,7 +162,9 @@ void add_calibration(const Value& table, Calibration& calibration) {
   }
   if (const Value* parameters = table.find("parameters")) {
     for (const auto& [key, estimate] : read_estimates(*parameters, Basis::calibrated)) {
-      calibration.parameters[key] = estimate;
+      if (same_gpus || key.find('.') != std::string::npos) {
+        calibration.parameters[key] = estimate;
+      }
     }
   }
 }
@@ -203,7 +206,10 @@ FabricSpec load_fabric_spec(const FabricSource& source) {
     if (table == nullptr) {
       document.fail("this file has no [calibration]; give one that 'fabricast calibrate' wrote");
     }
-    add_calibration(*table, spec.calibration);
+    FabricSpec measured;
+    read_gpu(document, measured);
+    add_calibration(*table, spec.calibration,
+                    measured.gpu_assumed || measured.gpu.architecture == spec.gpu.architecture);
   }
   return spec;
 }
