@@ -63,18 +63,17 @@ std::string join(const std::vector<std::string>& pieces, std::string_view separa
 std::optional<double> to_number(std::string_view text) {
   // Most numbers of a large table are whole, and those read several times faster.
   std::uint32_t whole = 0;
-  if (const auto read = std::from_chars(text.data(), text.data() + text.size(), whole);
-      read.ec == std::errc() && read.ptr == text.data() + text.size()) {
+  if (const auto read = std::from_chars(text.begin(), text.end(), whole);
+      read.ec == std::errc() && read.ptr == text.end()) {
     return whole;
   }
   text = trim(text);
   if (text.starts_with('+') && !text.starts_with("+-")) {
     text.remove_prefix(1);
   }
-  const char* const end = text.data() + text.size();
   double number = 0;
-  const auto [stop, error] = std::from_chars(text.data(), end, number);
-  if (error != std::errc() || stop != end || !std::isfinite(number)) {
+  const auto [stop, error] = std::from_chars(text.begin(), text.end(), number);
+  if (error != std::errc() || stop != text.end() || !std::isfinite(number)) {
     return std::nullopt;
   }
   return number;

@@ -75,6 +75,7 @@ std::string nccl_log(std::int64_t runs) {
           fmt::format("{0} {1} float sum -1 {2:.2f} {3:.2f} {4:.2f} 0 {2:.2f} {3:.2f} {4:.2f} 0\n",
                       size, size / 4, time_us, algbw, algbw * 1.75);
     }
+    log += "# Out of bounds values : 0 OK\n# Avg bus bandwidth    : 10\n";
   }
   return log;
 }
