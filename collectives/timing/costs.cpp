@@ -5,8 +5,6 @@
 namespace fabricast {
 namespace {
 
-/// What memory adds to the round trip of a read.
-constexpr Duration memory_latency = microseconds(0.6);
 /// The slice after which a fence takes half of its extra time.
 constexpr Bytes fence_growth_size = kib(8);
 /// What an LL channel's threads move side by side.
@@ -223,7 +221,7 @@ Leg Costs::receiving(int src_rank, int dst_rank, Carrier carrier) const {
   const Route read = fabric.route_from_host(socket_of(dst_rank), dst);
   const Bytes window =
       kib(of_gpu(method_.protocol == Protocol::ll ? "ll_read_window" : "read_window"));
-  const Rate reading = window / (memory_latency + 2 * read.latency);
+  const Rate reading = window / (microseconds(of_gpu("read_turnaround")) + 2 * read.latency);
   return {.usage = weighted(read, true),
           .channel_rate = std::min(*channel_rate_, reading),
           .waits_for_host = reading < *channel_rate_};

@@ -70,6 +70,10 @@ std::string bottleneck_text(const std::string& bottleneck) {
   if (bottleneck == "latency" || bottleneck == "launch") {
     return "the fixed delay of small messages";
   }
+  if (bottleneck.ends_with(" host-staging channels")) {
+    return fmt::format("how fast {} can fetch what NCCL passes through host memory",
+                       words(bottleneck).front());
+  }
   return bottleneck.ends_with(" channels")
              ? fmt::format("how fast {} can push data along its route", words(bottleneck).front())
              : bottleneck;
