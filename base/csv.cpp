@@ -1,6 +1,7 @@
 #include "base/csv.hpp"
 
 #include <algorithm>
+#include <cstdint>
 #include <deque>
 #include <optional>
 
@@ -17,6 +18,19 @@ namespace {
 constexpr int most_title_rows = 1000;
 constexpr std::size_t most_columns = 20'000;
 
+/// Up to nine digits and nothing else.
+inline std::optional<std::uint32_t> to_digits(std::string_view text) {
+  std::uint32_t whole = 0;
+  for (const char letter : text) {
+    const auto digit = static_cast<std::uint32_t>(letter - '0');
+    if (digit > 9) {
+      return std::nullopt;
+    }
+    whole = 10 * whole + digit;
+  }
+  return text.empty() || text.size() > 9 ? std::nullopt : std::optional(whole);
+}
+
 /// Cuts text into rows of trimmed cells.
 class Rows {
  public:
@@ -30,7 +44,7 @@ class Rows {
       unescaped_.clear();
     }
     line_ = next_line_++;
-    for (bool more = !rest_.empty(); more && cells_.size() <= most_columns;) {
+    for (bool more = !rest_.empty() && take_bare_cells(); more && cells_.size() <= most_columns;) {
       const std::string_view cell = take_cell();
       const bool is_tight = cell.empty() || (cell.front() > ' ' && cell.back() > ' ');
       cells_.emplace_back(is_tight ? cell : trim(cell));
@@ -49,6 +63,29 @@ class Rows {
   [[nodiscard]] Rows following() const { return {rest_, separator_, next_line_}; }
 
  private:
+  /// The quick way, for as long as cells have no quotes and no blanks at their ends. False if the
+  /// row has no other cells.
+  bool take_bare_cells() {
+    const char separator = separator_;
+    const char* start = rest_.data();
+    const char* const end = start + rest_.size();
+    bool more = true;
+    while (more && cells_.size() < most_columns) {
+      const char* stop = start;
+      while (stop != end && *stop != separator && *stop != '\n') {
+        ++stop;
+      }
+      if (stop == end || (stop != start && (*start <= '"' || stop[-1] <= ' '))) {
+        break;
+      }
+      cells_.emplace_back(start, stop);
+      more = *stop == separator;
+      start = stop + 1;
+    }
+    rest_ = {start, end};
+    return more;
+  }
+
   std::string_view take_plain() {
     std::size_t length = 0;
     while (length < rest_.size() && rest_[length] != separator_ && rest_[length] != '\n') {
@@ -196,6 +233,10 @@ struct CsvReader::State {
   /// A blank row, a comment, a Markdown fence, or the header again where two files were joined.
   [[nodiscard]] bool holds_no_data() const {
     const auto& cells = rows.cells();
+    if (const std::string_view first = cells.front();
+        !first.empty() && first.front() >= '0' && first.front() <= '9' && first != header.front()) {
+      return false;
+    }
     return std::all_of(cells.begin(), cells.end(), [](auto cell) { return cell.empty(); }) ||
            cells.front().starts_with("# ") ||
            (cells.size() == 1 &&
@@ -261,6 +302,12 @@ std::string_view CsvReader::text(Column column) const {
 }
 
 double CsvReader::number(Column column) const {
+  // Most numbers of a large table are whole, and those read several times faster.
+  const std::optional<std::uint32_t> whole = to_digits(text(column));
+  return whole ? *whole : number_with_marks(column);
+}
+
+double CsvReader::number_with_marks(Column column) const {
   const std::string_view cell = text(column);
   const char separator = state_->rows.separator();
   if (const auto plain = to_number(cell);

@@ -33,6 +33,8 @@ class CsvReader {
   [[nodiscard]] std::string place(Column column = absent) const;
 
  private:
+  [[nodiscard]] double number_with_marks(Column column) const;
+
   struct State;
   std::unique_ptr<State> state_;
 };

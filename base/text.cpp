@@ -61,12 +61,6 @@ std::string join(const std::vector<std::string>& pieces, std::string_view separa
 }
 
 std::optional<double> to_number(std::string_view text) {
-  // Most numbers of a large table are whole, and those read several times faster.
-  std::uint32_t whole = 0;
-  if (const auto read = std::from_chars(text.begin(), text.end(), whole);
-      read.ec == std::errc() && read.ptr == text.end()) {
-    return whole;
-  }
   text = trim(text);
   if (text.starts_with('+') && !text.starts_with("+-")) {
     text.remove_prefix(1);

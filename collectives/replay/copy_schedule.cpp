@@ -1,7 +1,6 @@
 #include "collectives/replay/copy_schedule.hpp"
 
 #include <algorithm>
-#include <cmath>
 #include <utility>
 
 #include <fmt/core.h>
@@ -78,29 +77,34 @@ class ScheduleReader {
       throw InputError(rows_.place(),
                        fmt::format("the schedule is longer than the limit of {} rows", row));
     }
-    const std::string_view id = rows_.text(id_);
-    if (const std::string number = id.empty() ? std::to_string(row) : "";
-        !schedule_.ids.add(id.empty() ? number : id)) {
-      refuse_duplicate(id.empty() ? number : id);
+    if (const std::string_view id = rows_.text(id_); id.empty()) {
+      add_id(std::to_string(row));
+    } else {
+      add_id(id);
     }
     const Duration release =
         rows_.text(start_).empty() ? Duration() : microseconds(amount(start_, latest_start_us));
     schedule_.graph.add_task({path(), size(), release});
     for (std::string_view rest = rows_.text(after_); !rest.empty();) {
-      const std::string_view name = rest.substr(0, rest.find(' '));
+      const std::string_view name(rest.begin(), std::find(rest.begin(), rest.end(), ' '));
       if (const int prerequisite = schedule_.ids.find(name); prerequisite != IdTable::none) {
         schedule_.graph.add_dependency(row, prerequisite);
       } else {
         forward_references_.emplace_back(row, name);
       }
-      rest = trim(rest.substr(name.size()));
+      rest.remove_prefix(name.size());
+      while (!rest.empty() && static_cast<unsigned char>(rest.front()) <= ' ') {
+        rest.remove_prefix(1);
+      }
     }
   }
 
-  [[noreturn]] void refuse_duplicate(std::string_view id) const {
-    throw InputError(rows_.place(),
-                     fmt::format("duplicate id {}, first used at {}; give each row its own",
-                                 in_quotes(id), place_of(schedule_.ids.find(id))));
+  void add_id(std::string_view id) {
+    if (!schedule_.ids.add(id)) {
+      throw InputError(rows_.place(),
+                       fmt::format("duplicate id {}, first used at {}; give each row its own",
+                                   in_quotes(id), place_of(schedule_.ids.find(id))));
+    }
   }
 
   [[nodiscard]] double amount(CsvReader::Column column, double highest) const {
@@ -123,12 +127,16 @@ class ScheduleReader {
     const std::string_view cell = rows_.text(column);
     const bool is_named = cell.size() > 3 && same_name(cell.substr(0, 3), "gpu");
     const double index = is_named ? to_number(cell.substr(3)).value_or(-1) : rows_.number(column);
-    if (index < 0 || index >= static_cast<double>(paths_.size()) || index != std::floor(index)) {
-      throw InputError(rows_.place(column),
-                       fmt::format("the fabric has no GPU {}; its GPUs are 0 to {}",
-                                   in_quotes(cell), paths_.size() - 1));
+    if (index < 0 || index >= static_cast<int>(paths_.size()) || index != static_cast<int>(index)) {
+      refuse_gpu(column);
     }
     return static_cast<int>(index);
+  }
+
+  [[noreturn]] void refuse_gpu(CsvReader::Column column) const {
+    throw InputError(rows_.place(column),
+                     fmt::format("the fabric has no GPU {}; its GPUs are 0 to {}",
+                                 in_quotes(rows_.text(column)), paths_.size() - 1));
   }
 
   PathId path() {

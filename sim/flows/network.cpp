@@ -35,7 +35,7 @@ double Network::next_finish(double now) {
   if (reduced_) {
     const auto affected = reduced_->flows.share_out(now);
     reduced_->solves += affected.empty() ? 0 : 1;
-    if (!reduced_->reduction.holds(reduced_->flows.solver(), affected)) {
+    if (!reduced_->reduction.holds(reduced_->flows.rates(), affected)) {
       expand(now);
     }
   }
@@ -81,10 +81,7 @@ void Network::try_to_reduce(double now) {
   if (2 * reduction.merged().size() > paths_.busy_lanes()) {
     return;
   }
-  FlowSet flows;
-  for (const auto& terms : reduction.merged()) {
-    flows.add_lane(terms);
-  }
+  FlowSet flows(reduction.merged());
   for (const auto& flow : paths_.take_all(now)) {
     flows.start(reduction.merged_of(path_of_task_[flow.task]), flow, now);
   }

@@ -42,19 +42,14 @@ bool Reduction::admits_consumer(int variable) {
   return has_place;
 }
 
-bool Reduction::holds(const MaxMinSolver& smaller, std::span<const int> changed) {
-  if (std::all_of(changed.begin(), changed.end(),
-                  [&](int variable) { return smaller.rate(variable) <= ceilings_[variable]; })) {
-    return true;
-  }
-  std::vector<double> rates(merged_.size());
-  for (int variable = 0; variable < std::ssize(rates); ++variable) {
-    rates[variable] = smaller.rate(variable);
-  }
-  return set_ceilings(rates);
+bool Reduction::holds(std::span<const double> rates, std::span<const int> changed) {
+  const auto is_under_ceiling = [&](int variable) {
+    return rates[variable] <= ceilings_[variable];
+  };
+  return std::all_of(changed.begin(), changed.end(), is_under_ceiling) || set_ceilings(rates);
 }
 
-bool Reduction::set_ceilings(const std::vector<double>& rates) {
+bool Reduction::set_ceilings(std::span<const double> rates) {
   const auto dropped_of = [&](const Member& member) {
     return std::span(dropped_).subspan(member.first_dropped,
                                        member.end_dropped - member.first_dropped);

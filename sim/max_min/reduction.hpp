@@ -31,7 +31,7 @@ class Reduction {
   bool admits_consumer(int variable);
   /// Whether the rates of the smaller problem still solve the full one, after those of `changed`
   /// were solved again.
-  bool holds(const MaxMinSolver& smaller, std::span<const int> changed);
+  bool holds(std::span<const double> rates, std::span<const int> changed);
 
  private:
   struct Member {
@@ -44,7 +44,7 @@ class Reduction {
   };
 
   /// False if a dropped constraint overflows at these rates of the merged variables.
-  bool set_ceilings(const std::vector<double>& rates);
+  bool set_ceilings(std::span<const double> rates);
 
   std::vector<Terms> merged_;
   std::vector<double> ceilings_;

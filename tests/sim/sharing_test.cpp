@@ -7,6 +7,7 @@
 
 #include "base/json.hpp"
 #include "sim/max_min/reduction.hpp"
+#include "sim/max_min/small_solver.hpp"
 #include "sim/replay/task_graph.hpp"
 #include "sim/trace.hpp"
 #include "tests/support/checks.hpp"
@@ -307,9 +308,42 @@ TEST_CASE("a reduction merges the variables that differ only in constraints with
 
   // Alone, variable 1 would run at rate 1 and overflow the constraint that was dropped.
   reduction.consumer_left(0);
-  MaxMinSolver smaller;
-  smaller.set_consumers(smaller.add_variable(reduction.merged()[0]), 1);
-  CHECK_FALSE(reduction.holds(smaller, smaller.solve()));
+  CHECK(reduction.holds(std::vector{0.5}, std::vector{0}));
+  CHECK_FALSE(reduction.holds(std::vector{1.0}, std::vector{0}));
+}
+
+TEST_CASE("the solver for small problems agrees with the general one, and reports every change") {
+  for (int seed = 0; seed < 40; ++seed) {
+    CAPTURE(seed);
+    Dice dice(seed);
+    MaxMinSolver general;
+    std::vector<SmallSolver::Terms> variables(1 + dice.below(200));
+    for (SmallSolver::Terms& terms : variables) {
+      // Odd seeds have equal shares, so that levels tie.
+      for (int constraint = dice.below(12); constraint < 20; constraint += 1 + dice.below(12)) {
+        terms.push_back({constraint, seed % 2 == 1 ? 0.1 : dice.between(0.01, 3)});
+      }
+      general.add_variable(terms);
+    }
+    SmallSolver small(variables);
+    std::vector<double> reported(variables.size());
+    double worst = 0;
+    for (int change = 0; change < 300; ++change) {
+      const int variable = dice.below(general.variable_count());
+      const int consumers = dice.below(4);
+      general.set_consumers(variable, consumers);
+      small.set_consumers(variable, consumers);
+      general.solve();
+      for (const int affected : small.solve()) {
+        reported[affected] = small.rate(affected);
+      }
+      for (int each = 0; each < general.variable_count(); ++each) {
+        worst = std::max(worst, std::abs(reported[each] - general.rate(each)) /
+                                    std::max(general.rate(each), 1e-12));
+      }
+    }
+    CHECK(worst < 1e-9);
+  }
 }
 
 }  // namespace fabricast::testing

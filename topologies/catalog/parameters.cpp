@@ -34,6 +34,17 @@ std::string_view member_of(std::string_view key) {
   return dot == std::string_view::npos ? std::string_view() : key.substr(dot + 1);
 }
 
+const Estimates& fitted_estimates() {
+  static const Estimates fitted = [] {
+    Estimates all;
+    for (const EmbeddedFile& file : embedded_folder("topologies/catalog/fitted")) {
+      all.merge(read_estimates(parse_toml(file.text, std::string(file.path)), Basis::fitted));
+    }
+    return all;
+  }();
+  return fitted;
+}
+
 }  // namespace
 
 const std::vector<ParameterDefinition>& parameter_definitions() {
@@ -94,12 +105,18 @@ std::set<std::string> ParameterLog::keys() const {
 const Parameters& Parameters::catalog() {
   static const Parameters fitted = [] {
     Parameters parameters;
-    for (const EmbeddedFile& file : embedded_folder("topologies/catalog/fitted")) {
-      parameters.set(read_estimates(parse_toml(file.text, std::string(file.path)), Basis::fitted));
-    }
+    parameters.estimates_.reset();
     return parameters;
   }();
   return fitted;
+}
+
+const Estimates& Parameters::estimates() const {
+  return estimates_ ? *estimates_ : fitted_estimates();
+}
+
+Estimates& Parameters::own_estimates() {
+  return estimates_ ? *estimates_ : estimates_.emplace(fitted_estimates());
 }
 
 double Parameters::get(std::string_view name, std::string_view member) const {
@@ -115,7 +132,7 @@ double Parameters::get(std::string_view name, std::string_view member) const {
 }
 
 Estimate Parameters::estimate(std::string_view key) const {
-  if (const auto own = estimates_.find(key); own != estimates_.end()) {
+  if (const auto own = estimates().find(key); own != estimates().end()) {
     return own->second;
   }
   const ParameterDefinition& definition = definition_of(key);
@@ -130,7 +147,7 @@ Estimate Parameters::estimate(std::string_view key) const {
 void Parameters::set(const std::string& key, Estimate estimate) {
   const ParameterDefinition& definition = definition_of(key);
   estimate.value = std::clamp(estimate.value, definition.lowest, definition.highest);
-  estimates_[key] = estimate;
+  own_estimates()[key] = estimate;
 }
 
 void Parameters::set(const Estimates& estimates) {
@@ -139,6 +156,6 @@ void Parameters::set(const Estimates& estimates) {
   }
 }
 
-void Parameters::erase(const std::string& key) { estimates_.erase(key); }
+void Parameters::erase(const std::string& key) { own_estimates().erase(key); }
 
 }  // namespace fabricast

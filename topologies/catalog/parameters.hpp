@@ -3,6 +3,7 @@
 #include <map>
 #include <memory>
 #include <mutex>
+#include <optional>
 #include <set>
 #include <string>
 #include <string_view>
@@ -83,13 +84,16 @@ class Parameters {
   /// Back to the pooled or starting value.
   void erase(const std::string& key);
   /// Only the keys that were set.
-  [[nodiscard]] const Estimates& estimates() const { return estimates_; }
+  [[nodiscard]] const Estimates& estimates() const;
 
   /// Has `get` note each key in `log`, here and in copies of this object.
   void record_reads(std::shared_ptr<ParameterLog> log) { log_ = std::move(log); }
 
  private:
-  Estimates estimates_;
+  Estimates& own_estimates();
+
+  /// Absent while they are the catalog's, which are read on first use and copied on first change.
+  std::optional<Estimates> estimates_ = Estimates();
   std::shared_ptr<ParameterLog> log_;
 };
 

@@ -133,11 +133,16 @@ struct Fabric::State {
   /// Appends `hops` of a server, with the delay of each node that they reach.
   void extend(Route& route, int in_server, const Hops& hops) const {
     for (const ResourceId hop : hops) {
-      const Node& reached = wiring.nodes[paths.head(hop)];
-      route.usage.push_back({in_server * per_server() + hop});
-      route.latency += wiring.links[hop / 2].latency + reached.delay;
-      route.through_cpu = route.through_cpu || reached.kind == NodeKind::cpu;
+      extend(route, in_server, hop);
     }
+  }
+
+  void extend(Route& route, int in_server, ResourceId hop) const {
+    const Node& reached = wiring.nodes[paths.head(hop)];
+    route.usage.reserve(usual_route_length);
+    route.usage.push_back({in_server * per_server() + hop});
+    route.latency += wiring.links[hop / 2].latency + reached.delay;
+    route.through_cpu = route.through_cpu || reached.kind == NodeKind::cpu;
   }
 
   /// Appends the way between two devices of a server, on which CPUs forward the bytes.
@@ -151,7 +156,7 @@ struct Fabric::State {
       hops = redirected;
     }
     for (const ResourceId hop : *hops) {
-      extend(route, in_server, {hop});
+      extend(route, in_server, hop);
       const Link& link = wiring.links[hop / 2];
       if (link.medium != Medium::pcie || wiring.nodes[link.b].kind != NodeKind::cpu) {
         continue;
@@ -198,12 +203,12 @@ struct Fabric::State {
     const auto wire_of = [&](int gpu) { return wiring.links[wiring.uplinks[nic_of(gpu)] + 1]; };
     Route route{.path = PathClass::net};
     extend_beside_nic(route, server(src), local(src), nic_of(src));
-    extend(route, server(src), {wire_of(src).forward});
+    extend(route, server(src), wire_of(src).forward);
     if (oversubscribed()) {
       route.usage.push_back({(server(src) + 1) * per_server() - 2});
       route.usage.push_back({(server(dst) + 1) * per_server() - 1});
     }
-    extend(route, server(dst), {wire_of(dst).backward});
+    extend(route, server(dst), wire_of(dst).backward);
     extend_beside_nic(route, server(dst), nic_of(dst), local(dst));
     return route;
   }

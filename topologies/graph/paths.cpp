@@ -110,6 +110,7 @@ std::optional<Hops> Paths::over_pcie(int src, int dst) const {
   const int start = leaf ? source.parent : src;
   const std::vector<Vertex>& before = state_->shortest_paths_from(start);
   Hops hops;
+  hops.reserve(usual_route_length);
   for (int node = dst; node != start;) {
     if (before[node] == static_cast<Vertex>(node)) {
       return std::nullopt;

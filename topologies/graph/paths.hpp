@@ -10,6 +10,8 @@ namespace fabricast {
 
 /// Link directions in the order crossed, as the resources of server 0.
 using Hops = std::vector<ResourceId>;
+/// Room for this many hops spares most routes a second allocation.
+inline constexpr std::size_t usual_route_length = 8;
 
 /// Finds ways through one server's wiring. Safe to share between threads.
 class Paths {

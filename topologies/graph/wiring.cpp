@@ -18,9 +18,7 @@ constexpr Duration nvswitch_latency = microseconds(0.1);
 class Wirer {
  public:
   Wirer(const FabricSpec& spec, const Parameters& parameters)
-      : spec_(spec),
-        parameters_(parameters),
-        port_latency_(microseconds(parameters.get("port_latency"))) {}
+      : spec_(spec), parameters_(parameters) {}
 
   Wiring build() && {
     add_devices();
@@ -239,7 +237,8 @@ class Wirer {
   }
 
   [[nodiscard]] Duration latency_of_ports(int a, int b) const {
-    return port_latency_ * ((is(a, NodeKind::gpu) ? 1 : 0) + (is(b, NodeKind::gpu) ? 1 : 0));
+    const int ports = (is(a, NodeKind::gpu) ? 1 : 0) + (is(b, NodeKind::gpu) ? 1 : 0);
+    return microseconds(parameters_.get("port_latency")) * ports;
   }
 
   [[nodiscard]] Link socket_link(int a, int b) const {
@@ -281,7 +280,7 @@ class Wirer {
     } else if (is(a, NodeKind::gpu) && is(b, NodeKind::cpu) && spec_.gpu.c2c_bandwidth > Rate()) {
       link.medium = Medium::c2c;
       link.bandwidth = spec_.gpu.c2c_bandwidth;
-      link.latency = port_latency_;
+      link.latency = latency_of_ports(a, b);
     } else {
       link = pcie_link(a, b, wanted);
     }
@@ -291,7 +290,6 @@ class Wirer {
 
   const FabricSpec& spec_;
   const Parameters& parameters_;
-  Duration port_latency_;
   Wiring wiring_;
   std::map<std::string, int> by_name_;
   std::map<std::pair<int, int>, int> by_ends_;
