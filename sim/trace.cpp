@@ -57,18 +57,22 @@ void write_process(std::string& out, std::size_t process, const std::string& nam
                      process, json_string(name));
 }
 
-/// Viewers drop spans that overlap on one thread, so each goes to a lane that is free.
+/// Viewers drop spans that overlap on one thread, so each goes to the first lane that is free.
 void write_spans(std::string& out, std::size_t process, std::vector<Span> spans) {
   std::stable_sort(spans.begin(), spans.end(),
                    [](const Span& a, const Span& b) { return a.start < b.start; });
   using Lane = std::pair<Duration, std::size_t>;
   std::priority_queue<Lane, std::vector<Lane>, std::greater<>> busy_until;
+  std::priority_queue<std::size_t, std::vector<std::size_t>, std::greater<>> free;
   for (const Span& span : spans) {
-    std::size_t lane = busy_until.size() + 1;
-    if (!busy_until.empty() && busy_until.top().first <= span.start) {
-      lane = busy_until.top().second;
-      busy_until.pop();
+    for (; !busy_until.empty() && busy_until.top().first <= span.start; busy_until.pop()) {
+      free.push(busy_until.top().second);
     }
+    if (free.empty()) {
+      free.push(busy_until.size() + 1);
+    }
+    const std::size_t lane = free.top();
+    free.pop();
     busy_until.emplace(span.end, lane);
     // Viewers count in nanoseconds. Rounding both ends keeps neighbours from overlapping.
     const double start = std::round(in_us(span.start) * 1e3);

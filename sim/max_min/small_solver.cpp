@@ -48,6 +48,9 @@ SmallSolver::SmallSolver(std::span<const Terms> variables)
     constraints_.push_back({number});
   }
   levels_.resize(constraints_.size());
+  reached_.resize(constraints_.size() + 1);
+  fillings_.resize(reached_.size() * constraints_.size());
+  rising_.resize(reached_.size() * busy_.size(), ~Word{0});
   members_.resize(constraints_.size() * busy_.size());
   for (const Terms& terms : variables) {
     const std::size_t variable = variables_.size();
@@ -68,7 +71,11 @@ inline std::span<SmallSolver::Term> SmallSolver::terms_of(const Variable& variab
 }
 
 void SmallSolver::set_consumers(int variable, int count) {
-  for (Term& term : terms_of(variables_[variable])) {
+  Variable& changed = variables_[variable];
+  first_stale_round_ = count < changed.consumers ? std::min(first_stale_round_, changed.round) : 0;
+  changed.consumers = count;
+  changed.rate = 0;
+  for (Term& term : terms_of(changed)) {
     term.demand = count * term.share;
     // Summed afresh, so that rounding does not pile up.
     Constraint& constraint = constraints_[term.constraint];
@@ -80,7 +87,6 @@ void SmallSolver::set_consumers(int variable, int count) {
   Word& busy = busy_[variable / word_bits];
   busy = count > 0 ? busy | bit_of(variable) : busy & ~bit_of(variable);
   changed_[variable / word_bits] |= bit_of(variable);
-  variables_[variable].rate = 0;
   is_solved_ = false;
 }
 
@@ -95,12 +101,17 @@ std::span<const int> SmallSolver::solve() {
   return affected_;
 }
 
-inline bool SmallSolver::freeze(int constraint, double level) {
+inline bool SmallSolver::freeze(int constraint, double level, int round) {
+  const std::size_t words = busy_.size();
+  const std::size_t count = constraints_.size();
+  Filling* const after = &fillings_[(round + 1) * count];
+  std::copy_n(after - count, count, after);
   const int number = constraints_[constraint].number;
   Word any = 0;
-  for (std::size_t word = 0; word < rising_.size(); ++word) {
-    const Word frozen = rising_[word] & members_[constraint * rising_.size() + word];
-    rising_[word] ^= frozen;
+  for (std::size_t word = 0; word < words; ++word) {
+    const Word rising = rising_[round * words + word] & busy_[word];
+    const Word frozen = rising & members_[constraint * words + word];
+    rising_[(round + 1) * words + word] = rising ^ frozen;
     any |= frozen;
     Word changed = 0;
     for_each_bit(word, frozen, [&](std::size_t index) {
@@ -108,29 +119,31 @@ inline bool SmallSolver::freeze(int constraint, double level) {
       changed |= variable.rate != level || variable.bottleneck != number ? bit_of(index) : 0;
       variable.rate = level;
       variable.bottleneck = number;
+      variable.round = round;
       for (const Term& term : terms_of(variable)) {
-        Constraint& crossed = constraints_[term.constraint];
+        Filling& crossed = after[term.constraint];
         crossed.spare -= term.demand * level;
-        crossed.rising_demand -= term.demand;
-        levels_[term.constraint] = crossed.spare / crossed.rising_demand;
+        crossed.frozen_demand += term.demand;
+        levels_[term.constraint] =
+            crossed.spare / (constraints_[term.constraint].demand - crossed.frozen_demand);
       }
     });
     changed_[word] |= changed;
   }
+  after[constraint] = {.spare = unbounded, .frozen_demand = 0};
+  levels_[constraint] = unbounded;
   return any != 0;
 }
 
 /// A constraint whose variables all froze elsewhere is left with a level that is only rounding.
-/// Its turn may come too soon, and then does nothing.
+/// Its round may come too soon, and then does nothing.
 void SmallSolver::fill() {
-  rising_ = busy_;
+  int round = first_stale_round_;
   for (std::size_t index = 0; index < constraints_.size(); ++index) {
-    Constraint& constraint = constraints_[index];
-    constraint.spare = 1;
-    constraint.rising_demand = constraint.demand;
-    levels_[index] = 1 / constraint.demand;
+    const Filling& filling = fillings_[round * constraints_.size() + index];
+    levels_[index] = filling.spare / (constraints_[index].demand - filling.frozen_demand);
   }
-  for (double level = 0;;) {
+  for (;; ++round) {
     int first = -1;
     double lowest = unbounded;
     for (int index = 0; index < std::ssize(levels_); ++index) {
@@ -138,11 +151,12 @@ void SmallSolver::fill() {
       lowest = std::min(lowest, levels_[index]);
     }
     if (first < 0) {
-      return;
+      break;
     }
-    level = freeze(first, std::max(level, lowest)) ? std::max(level, lowest) : level;
-    levels_[first] = unbounded;
+    const double level = std::max(reached_[round], lowest);
+    reached_[round + 1] = freeze(first, level, round) ? level : reached_[round];
   }
+  first_stale_round_ = round;
 }
 
 }  // namespace fabricast

@@ -8,8 +8,9 @@
 
 namespace fabricast {
 
-/// MaxMinSolver's problem for a few variables, all known at the start. Each solve fills from zero:
-/// at this size, finding out which rates stand takes longer than working them all out again.
+/// MaxMinSolver's problem for a few variables, all known at the start. At this size, finding out
+/// whom a change reaches takes longer than filling again. So it keeps the state before each round
+/// of the filling, and goes back to the round that froze a variable which has since lost consumers.
 class SmallSolver {
  public:
   using Terms = std::vector<MaxMinSolver::Term>;
@@ -34,6 +35,9 @@ class SmallSolver {
   struct Variable {
     int first_term = 0;
     int end_term = 0;
+    int consumers = 0;
+    /// In which it froze.
+    int round = 0;
     int bottleneck = 0;
     double rate = 0;
   };
@@ -52,15 +56,18 @@ class SmallSolver {
     std::vector<int> terms;
     /// The load if every rate were 1.
     double demand = 0;
-    // While filling: what is left, and the demand of the variables that still rise.
-    double spare = 0;
-    double rising_demand = 0;
+  };
+
+  /// A constraint, part of the way through a filling.
+  struct Filling {
+    double spare = 1;
+    double frozen_demand = 0;
   };
 
   [[nodiscard]] std::span<Term> terms_of(const Variable& variable);
   void fill();
   /// Freezes the rising variables of a constraint. False if it has none.
-  bool freeze(int constraint, double level);
+  bool freeze(int constraint, double level, int round);
 
   std::vector<Variable> variables_;
   std::vector<Term> terms_;
@@ -71,8 +78,13 @@ class SmallSolver {
   std::vector<Word> changed_;
   bool is_solved_ = true;
 
-  // Scratch for one solve, kept for its memory.
+  // Before each round in turn: every constraint, the variables not yet frozen, and the level.
+  std::vector<Filling> fillings_;
   std::vector<Word> rising_;
+  std::vector<double> reached_;
+  int first_stale_round_ = 0;
+
+  // Scratch for one solve, kept for its memory.
   /// The rate at which each constraint would fill up.
   std::vector<double> levels_;
   std::vector<int> affected_;

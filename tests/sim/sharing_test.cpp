@@ -330,7 +330,7 @@ TEST_CASE("the solver for small problems agrees with the general one, and report
     double worst = 0;
     for (int change = 0; change < 300; ++change) {
       const int variable = dice.below(general.variable_count());
-      const int consumers = dice.below(4);
+      const int consumers = change < 200 ? dice.below(4) : general.consumers(variable) / 2;
       general.set_consumers(variable, consumers);
       small.set_consumers(variable, consumers);
       general.solve();

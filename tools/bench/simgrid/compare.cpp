@@ -15,7 +15,7 @@
 namespace fabricast::bench {
 namespace {
 
-constexpr int rounds = 3;
+constexpr int rounds = 10;
 constexpr double tolerance = 1e-9;
 
 struct Workload {
