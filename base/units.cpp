@@ -152,8 +152,11 @@ int parse_count(std::string_view text, const std::string& place, int lowest, int
 }
 
 GpuList parse_gpu_list(std::string_view text, const std::string& place) {
+  text = trim(text);
+  const bool bracketed = text.starts_with('[') && text.ends_with(']');
   std::string tight;
-  for (const std::string_view piece : split(text, '-')) {
+  for (const std::string_view piece :
+       split(bracketed ? text.substr(1, text.size() - 2) : text, '-')) {
     tight.append(trim(piece)).push_back('-');
   }
   tight.pop_back();

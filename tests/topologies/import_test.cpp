@@ -120,6 +120,15 @@ TEST_CASE("uniform NVLinks are NVSwitch where a GPU could not have that many") {
   CHECK_CONTAINS(from_smi(uniform_table(2, "NV4"), "l40s").warnings, "check --gpu");
 }
 
+TEST_CASE("an NVSwitch board with a degraded GPU is no mesh, and the GPU is named") {
+  const Imported board = from_smi(
+      "GPU0 X NV18 NV18 NV17 0-11\nGPU1 NV18 X NV18 NV17 0-11\n"
+      "GPU2 NV18 NV18 X NV17 0-11\nGPU3 NV17 NV17 NV17 X 0-11\n",
+      "h100-sxm");
+  CHECK(board.spec().nvlink == NvlinkSpec{NvlinkKind::nvswitch, 17});
+  CHECK_CONTAINS(board.warnings, "GPU 3 has 17");
+}
+
 TEST_CASE("PXB becomes a switch tree, and an adapter reveals the switch under a bridged pair") {
   const Imported tree = from_smi("GPU0 X PIX PXB\nGPU1 PIX X PXB\nGPU2 PXB PXB X\n");
   CHECK(tree.path(0, 1) == PathClass::pix);

@@ -111,6 +111,33 @@ TEST_CASE("servers meet through their adapters, unless they share NVSwitch") {
   CHECK(racks.path_class(71, 72) == PathClass::net);
 }
 
+TEST_CASE("parallel switches add up") {
+  std::string planes;
+  for (int plane = 0; plane < 4; ++plane) {
+    planes += fmt::format("[[switch]]\nname = 's{}'\n", plane);
+    for (int gpu = 0; gpu < 3; ++gpu) {
+      planes +=
+          fmt::format("[[link]]\nbetween = ['gpu{}', 's{}']\nbandwidth = '25 GB/s'\ncount = {}\n",
+                      gpu, plane, plane < 2 ? 5 : 4);
+    }
+  }
+  CHECK(copy_rate(Fabric(parse_fabric_spec(planes, "planes.toml")), 0, 2) == within(1e-9, 18 * 25));
+
+  // Each spine carries what the narrower of its two links allows.
+  std::string spines;
+  for (int leaf = 0; leaf < 2; ++leaf) {
+    spines += fmt::format(
+        "[[switch]]\nname = 'leaf{0}'\ngpus = [{0}]\nport.bandwidth = '99 GB/s'\n"
+        "[[switch]]\nname = 'spine{0}'\n",
+        leaf);
+    for (int spine = 0; spine < 2; ++spine) {
+      spines += fmt::format("[[link]]\nbetween = ['leaf{}', 'spine{}']\nbandwidth = '{} GB/s'\n",
+                            leaf, spine, leaf == spine ? 10 + 10 * leaf : 30);
+    }
+  }
+  CHECK(copy_rate(Fabric(parse_fabric_spec(spines, "spines.toml")), 0, 1) == within(1e-9, 10 + 20));
+}
+
 TEST_CASE("GPUs with no route are refused") {
   const std::string islands = "switch = [{ name = 'a', gpus = 0 }, { name = 'b', gpus = 1 }]";
   CHECK_CONTAINS(error_of([&] { return Fabric(parse_fabric_spec(islands, "f.toml")); }),

@@ -129,6 +129,17 @@ TEST_CASE("overrides reach tables, one entry of an array, all of them, and parts
   CHECK(spec.calibration.parameters.at("pcie_efficiency.zen2").value == 0.8);
 }
 
+TEST_CASE("a link's later form replaces its earlier one, and both at once are refused") {
+  const auto uplink = [](const std::vector<std::string>& overrides) {
+    return preset("dual-switch-144", overrides).switches[0].uplink;
+  };
+  const std::string given = "switch.uplink.bandwidth=10 GB/s";
+  CHECK(uplink({"switch.uplink.lanes=8", given}).bandwidth == gb_per_s(10));
+  CHECK_FALSE(uplink({given, "switch.uplink.lanes=8"}).bandwidth);
+  CHECK_CONTAINS(error_of([&] { return uplink({"switch.uplink={lanes=8,bandwidth='1 GB/s'}"}); }),
+                 "remove one form");
+}
+
 TEST_CASE("NVLink follows the GPU, and switching it off leaves nothing behind") {
   CHECK(preset("hgx-h100", {"gpu=a100-sxm-80gb"}).nvlink.links == 12);
   CHECK(preset("nvlink-mesh-4").nvlink.edges.back() == NvlinkEdge{2, 3, 6});

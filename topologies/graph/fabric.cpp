@@ -145,15 +145,25 @@ struct Fabric::State {
     route.through_cpu = route.through_cpu || reached.kind == NodeKind::cpu;
   }
 
-  /// Appends the way between two devices of a server, on which CPUs forward the bytes.
-  void extend_as_peer(Route& route, int in_server, int src, int dst) const {
+  /// Appends the way between two devices of a server, on which CPUs forward the bytes. Returns its
+  /// class.
+  PathClass extend_as_peer(Route& route, int in_server, int src, int dst) const {
     std::optional<Hops> hops = paths.over_pcie(src, dst);
     if (!hops) {
       throw std::logic_error("a checked fabric lacks a route");
     }
+    const PathClass path = classify(src, dst, *hops);
     if (const auto redirected =
             spec.pcie.acs && hops->size() > 1 ? paths.through_root(src, dst) : std::nullopt) {
       hops = redirected;
+    } else if (path < PathClass::phb && paths.may_have_parallel_ways()) {
+      const std::size_t before = route.usage.size();
+      extend(route, in_server, *hops);
+      route.usage.resize(before);
+      for (const auto& [hop, share] : paths.spread(src, dst)) {
+        route.usage.push_back({in_server * per_server() + hop, share});
+      }
+      return path;
     }
     for (const ResourceId hop : *hops) {
       extend(route, in_server, hop);
@@ -167,6 +177,7 @@ struct Fabric::State {
         route.usage.push_back({in_server * per_server() + memory_of(socket) + 1});
       }
     }
+    return path;
   }
 
   void extend_to_memory(Route& route, int in_server, int src, int cpu) const {
@@ -300,16 +311,20 @@ Route Fabric::route(int src, int dst) const {
 
 Route Fabric::peer_route(int src, int dst) const {
   const State& state = *state_;
-  Route route{.path = path_class(src, dst)};
-  if (route.path == PathClass::net) {
+  const int from = state.local(src);
+  const int to = state.local(dst);
+  Route route;
+  if (state.share_nvswitch(src, dst)) {
+    state.extend(route, server_of(src), state.to_switch(from, state.wiring.nvswitch));
+    state.extend(route, server_of(dst), state.to_switch(state.wiring.nvswitch, to));
+  } else if (server_of(src) != server_of(dst)) {
     route = state.network_route(src, dst);
-  } else if (state.share_nvswitch(src, dst)) {
-    state.extend(route, server_of(src), state.to_switch(state.local(src), state.wiring.nvswitch));
-    state.extend(route, server_of(dst), state.to_switch(state.wiring.nvswitch, state.local(dst)));
-  } else if (const auto hops = state.paths.over_nvlink(state.local(src), state.local(dst))) {
+  } else if (const auto hops = state.paths.over_nvlink(from, to)) {
+    route.path = path_class(src, dst);
     state.extend(route, server_of(src), *hops);
   } else {
-    state.extend_as_peer(route, server_of(src), state.local(src), state.local(dst));
+    const PathClass path = state.extend_as_peer(route, server_of(src), from, to);
+    route.path = src == dst ? PathClass::nvl : path;
   }
   return state.with_bandwidth(std::move(route));
 }

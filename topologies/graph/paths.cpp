@@ -1,6 +1,7 @@
 #include "topologies/graph/paths.hpp"
 
 #include <algorithm>
+#include <limits>
 #include <map>
 #include <mutex>
 
@@ -19,6 +20,17 @@ using Vertex = Graph::vertex_descriptor;
 /// For each neighbour of a node, the hop that reaches it.
 using Exits = std::map<int, ResourceId>;
 
+constexpr ResourceId no_hop = -1;
+
+/// The shortest ways from one node.
+struct Search {
+  /// By vertex.
+  std::vector<int> distances;
+  /// For each node, the last hop of one of its ways and the node that this hop leaves.
+  std::vector<ResourceId> last_hops;
+  std::vector<Vertex> predecessors;
+};
+
 /// Higher than any detour through switches, so that a cross-link beats a root complex.
 constexpr int cpu_cost = 1000;
 
@@ -31,15 +43,17 @@ struct Paths::State {
   /// Each node has a vertex at which paths arrive. A GPU's paths leave from a second vertex, so
   /// that none passes through it.
   Graph graph;
-  std::vector<std::vector<Vertex>> predecessors;
+  std::vector<Search> searches;
   std::vector<std::once_flag> searched;
+  /// Whether any link with a given bandwidth lies outside the tree.
+  bool may_have_parallel_ways = false;
 
   explicit State(const Wiring& wired)
       : wiring(wired),
         nvlink_exits(wired.nodes.size()),
         pcie_exits(wired.nodes.size()),
         graph(2 * wired.nodes.size()),
-        predecessors(wired.nodes.size()),
+        searches(wired.nodes.size()),
         searched(wired.nodes.size()) {}
 
   [[nodiscard]] Vertex departure(int node) const {
@@ -56,14 +70,45 @@ struct Paths::State {
     }
   }
 
-  const std::vector<Vertex>& shortest_paths_from(int node) {
-    std::call_once(searched[node], [&] {
-      predecessors[node].resize(boost::num_vertices(graph));
-      boost::dijkstra_shortest_paths_no_color_map(graph, departure(node),
-                                                  boost::predecessor_map(predecessors[node].data())
+  const Search& search_from(int start) {
+    Search& search = searches[start];
+    std::call_once(searched[start], [&] {
+      search.predecessors.resize(boost::num_vertices(graph));
+      search.distances.resize(boost::num_vertices(graph));
+      boost::dijkstra_shortest_paths_no_color_map(graph, departure(start),
+                                                  boost::predecessor_map(search.predecessors.data())
+                                                      .distance_map(search.distances.data())
                                                       .weight_map(boost::get(&Edge::cost, graph)));
+      for (Vertex node = 0; node < wiring.nodes.size(); ++node) {
+        const bool reached = search.predecessors[node] != node;
+        const Vertex previous = search.predecessors[node] %= wiring.nodes.size();
+        search.last_hops.push_back(reached ? pcie_exits[previous].at(static_cast<int>(node))
+                                           : no_hop);
+      }
     });
-    return predecessors[node];
+    return search;
+  }
+
+  /// Devices with one link share their parent's search, which keeps large fabrics cheap.
+  [[nodiscard]] int start_for(int src) const {
+    const int parent = wiring.nodes[src].parent;
+    return parent >= 0 && pcie_exits[src].size() == 1 ? parent : src;
+  }
+
+  /// The last hops of the equally short ways to `node`, by the node that each leaves. PCIe routes
+  /// by address, so it has one way.
+  [[nodiscard]] Exits entrances(const Search& search, int node) const {
+    const auto is_given = [&](ResourceId hop) {
+      return wiring.links[hop / 2].medium == Medium::given;
+    };
+    Exits found{{search.predecessors[node], search.last_hops[node]}};
+    for (const auto& [neighbour, outward] : pcie_exits[node]) {
+      if (search.distances[departure(neighbour)] == search.distances[node] - 1 &&
+          is_given(outward) && is_given(search.last_hops[node])) {
+        found.emplace(neighbour, pcie_exits[neighbour].at(node));
+      }
+    }
+    return found;
   }
 };
 
@@ -71,6 +116,8 @@ Paths::Paths(const Wiring& wiring) : state_(std::make_unique<State>(wiring)) {
   for (const Link& link : wiring.links) {
     state_->add_hop(link, link.a, link.b, link.forward);
     state_->add_hop(link, link.b, link.a, link.backward);
+    state_->may_have_parallel_ways |=
+        link.medium == Medium::given && wiring.nodes[link.a].parent != link.b;
   }
 }
 
@@ -104,26 +151,63 @@ std::optional<Hops> Paths::over_nvlink(int src, int dst) const {
 }
 
 std::optional<Hops> Paths::over_pcie(int src, int dst) const {
-  // Devices with one link share their parent's search, which keeps large fabrics cheap.
-  const Node& source = state_->wiring.nodes[src];
-  const bool leaf = source.parent >= 0 && state_->pcie_exits[src].size() == 1;
-  const int start = leaf ? source.parent : src;
-  const std::vector<Vertex>& before = state_->shortest_paths_from(start);
+  const int start = state_->start_for(src);
+  const Search& search = state_->search_from(start);
   Hops hops;
   hops.reserve(usual_route_length);
-  for (int node = dst; node != start;) {
-    if (before[node] == static_cast<Vertex>(node)) {
+  for (int node = dst; node != start; node = static_cast<int>(search.predecessors[node])) {
+    if (search.last_hops[node] == no_hop) {
       return std::nullopt;
     }
-    const auto previous = static_cast<int>(before[node] % state_->wiring.nodes.size());
-    hops.push_back(state_->pcie_exits[previous].at(node));
-    node = previous;
+    hops.push_back(search.last_hops[node]);
   }
-  if (leaf) {
-    hops.push_back(state_->pcie_exits[src].at(start));
+  if (start != src) {
+    hops.push_back(state_->pcie_exits[src].begin()->second);
   }
   std::reverse(hops.begin(), hops.end());
   return hops;
+}
+
+bool Paths::may_have_parallel_ways() const { return state_->may_have_parallel_ways; }
+
+std::vector<Usage> Paths::spread(int src, int dst) const {
+  const int start = state_->start_for(src);
+  const Search& search = state_->search_from(start);
+  // The nodes of the ways, each after all those that it leads to.
+  std::vector<int> nodes{dst};
+  std::map<int, Exits> entrances;
+  for (std::size_t done = 0; nodes[done] != start; ++done) {
+    for (const auto& [previous, hop] :
+         entrances[nodes[done]] = state_->entrances(search, nodes[done])) {
+      if (entrances.try_emplace(previous).second) {
+        nodes.push_back(previous);
+      }
+    }
+  }
+  nodes.pop_back();
+
+  std::map<int, Rate> inflow{{start, Rate(std::numeric_limits<double>::infinity())}};
+  const auto width = [&](int previous, ResourceId hop) {
+    return std::min(inflow.at(previous), state_->wiring.links[hop / 2].bandwidth);
+  };
+  for (auto node = nodes.rbegin(); node != nodes.rend(); ++node) {
+    for (const auto& [previous, hop] : entrances[*node]) {
+      inflow[*node] += width(previous, hop);
+    }
+  }
+  std::vector<Usage> shares;
+  std::map<int, double> passing{{dst, 1}};
+  for (const int node : nodes) {
+    for (const auto& [previous, hop] : entrances[node]) {
+      shares.push_back({hop, passing[node] * (width(previous, hop) / inflow[node])});
+      passing[previous] += shares.back().weight;
+    }
+  }
+  if (start != src) {
+    shares.push_back({state_->pcie_exits[src].begin()->second});
+  }
+  std::reverse(shares.begin(), shares.end());
+  return shares;
 }
 
 std::optional<Hops> Paths::through_root(int src, int dst) const {

@@ -27,6 +27,10 @@ class Paths {
   [[nodiscard]] std::optional<Hops> over_nvlink(int src, int dst) const;
   /// The shortest way over the other links, avoiding CPUs where it can and other GPUs always.
   [[nodiscard]] std::optional<Hops> over_pcie(int src, int dst) const;
+  [[nodiscard]] bool may_have_parallel_ways() const;
+  /// Each hop's share of the bytes when they divide, by bandwidth, over all the ways that are as
+  /// short as over_pcie's. That way must exist, and pass no CPU.
+  [[nodiscard]] std::vector<Usage> spread(int src, int dst) const;
   /// Up the tree to a CPU, across to the other's CPU, and down. Either end may be a CPU itself.
   [[nodiscard]] std::optional<Hops> through_root(int src, int dst) const;
 

@@ -34,39 +34,44 @@ NvlinkSpec usual_board(ImportedFabric& fabric) {
   return read_nvlink(Value::table({{"kind", nvlink_kind_names(kind)}}), gpu, count);
 }
 
-NvlinkSpec through_nvswitch(const DetectedMachine& machine, ImportedFabric& fabric) {
-  const auto [fewest, most] = std::ranges::minmax(machine.gpus, {}, &DetectedGpu::nvswitch_links);
-  if (fewest.nvswitch_links != most.nvswitch_links) {
+/// `links` has a count for each GPU.
+NvlinkSpec through_nvswitch(const std::vector<int>& links, ImportedFabric& fabric) {
+  const auto fewest = std::ranges::min_element(links);
+  if (const int most = std::ranges::max(links); *fewest != most) {
     fabric.warnings.add(
-        fmt::format("the GPUs have from {} to {} links to NVSwitch, so some may be "
-                    "down; all get the fewest, which sets a collective's pace",
-                    fewest.nvswitch_links, most.nvswitch_links));
+        fmt::format("GPU {} has {} links to NVSwitch where others have {}, so some may be down; "
+                    "all get the fewest, which sets a collective's pace",
+                    fewest - links.begin(), *fewest, most));
   }
-  return fewest.nvswitch_links > 0 ? NvlinkSpec{NvlinkKind::nvswitch, fewest.nvswitch_links}
-                                   : NvlinkSpec();
+  return *fewest > 0 ? NvlinkSpec{NvlinkKind::nvswitch, *fewest} : NvlinkSpec();
 }
 
 NvlinkSpec between_gpus(const std::vector<NvlinkEdge>& edges, ImportedFabric& fabric) {
   const int count = fabric.spec.gpu_count;
   const int each = edges.front().links;
   std::vector<int> used(count);
+  std::vector<int> widest(count);
   for (const NvlinkEdge& edge : edges) {
-    used[edge.a] += edge.links;
-    used[edge.b] += edge.links;
+    for (const int end : {edge.a, edge.b}) {
+      used[end] += edge.links;
+      widest[end] = std::max(widest[end], edge.links);
+    }
   }
   const int most = std::ranges::max(used);
   const bool uniform = std::ranges::count(edges, each, &NvlinkEdge::links) == std::ssize(edges);
   if (uniform && most == each) {
     return {NvlinkKind::pairs, each, edges};
   }
-  if (!uniform || std::ssize(edges) != count * (count - 1) / 2) {
-    return {NvlinkKind::custom, most, edges};
-  }
+  const bool alike = uniform && std::ssize(edges) == count * (count - 1) / 2;
   // nvidia-smi shows a GPU's one port into NVSwitch again for every peer.
-  if (most > most_nvlinks_on_a_gpu || each == fabric.spec.gpu.nvlinks) {
-    fabric.guesses.push_back(fmt::format(
-        "NV{0} between all pairs is taken for {0} links from each GPU into NVSwitch.", each));
-    return {NvlinkKind::nvswitch, each};
+  if (most > most_nvlinks_on_a_gpu || (alike && each == fabric.spec.gpu.nvlinks)) {
+    fabric.guesses.push_back(
+        fmt::format("NV{0} between the GPUs is taken for {0} links from each into NVSwitch.",
+                    std::ranges::max(widest)));
+    return through_nvswitch(widest, fabric);
+  }
+  if (!alike) {
+    return {NvlinkKind::custom, most, edges};
   }
   fabric.guesses.push_back(fmt::format(
       "{} NVLinks between all pairs are taken for a direct mesh, without NVSwitch.", each));
@@ -75,8 +80,10 @@ NvlinkSpec between_gpus(const std::vector<NvlinkEdge>& edges, ImportedFabric& fa
 
 void import_nvlink(const DetectedMachine& machine, ImportedFabric& fabric) {
   FabricSpec& spec = fabric.spec;
+  std::vector<int> switched(machine.gpus.size());
+  std::ranges::transform(machine.gpus, switched.begin(), &DetectedGpu::nvswitch_links);
   spec.nvlink = !machine.nvlinks_known    ? usual_board(fabric)
-                : machine.nvlinks.empty() ? through_nvswitch(machine, fabric)
+                : machine.nvlinks.empty() ? through_nvswitch(switched, fabric)
                                           : between_gpus(machine.nvlinks, fabric);
   if (spec.nvlink.links <= spec.gpu.nvlinks) {
     return;

@@ -35,6 +35,16 @@ void open_part(Value& part) {
   }
 }
 
+/// A link has a PCIe form or a bandwidth, and a key of one replaces what is there of the other.
+void drop_other_link_form(Value& table, std::string_view key) {
+  if (same_name(key, "bandwidth")) {
+    table.erase("generation");
+    table.erase("lanes");
+  } else if (same_name(key, "generation") || same_name(key, "lanes")) {
+    table.erase("bandwidth");
+  }
+}
+
 /// What makes two array entries the same: a name, or a link's ends in either order.
 std::string identity(const Value& entry) {
   if (const Value* name = entry.find("name")) {
@@ -126,6 +136,7 @@ using Path = std::span<const std::string_view>;
 
 void assign(Value& table, Path path, const Value& value) {
   if (path.size() == 1) {
+    drop_other_link_form(table, path.front());
     table.set(path.front(), value);
     return;
   }
@@ -203,6 +214,9 @@ FabricText find_fabric(const std::string& name, const std::string& written_in,
 Value fabric_document(const FabricText& fabric) { return resolve(fabric, {}); }
 
 void merge(Value& base, const Value& over) {
+  for (const auto& entry : over.entries()) {
+    drop_other_link_form(base, entry.key);
+  }
   for (const auto& [key, value] : over.entries()) {
     Value* present = base.find(key);
     const bool table = value.is(Value::Kind::table) && value.find("extends") == nullptr;

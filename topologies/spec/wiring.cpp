@@ -51,6 +51,9 @@ LinkSpec read_link(const Value* table, std::vector<std::string> other_keys = {})
   }
   if (const Value* bandwidth = table->find("bandwidth")) {
     link.bandwidth = bandwidth->as_rate();
+    if (link.generation || table->find("lanes") != nullptr) {
+      bandwidth->fail("a link has a bandwidth, or a PCIe generation and lanes; remove one form");
+    }
   }
   if (const Value* latency = table->find("latency")) {
     link.latency = latency->as_duration();
