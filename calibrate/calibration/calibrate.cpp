@@ -29,6 +29,8 @@ constexpr double least_calibrated_uncertainty = 0.03;
 /// In standard deviations of the prior.
 constexpr double surprising_move = 2.5;
 constexpr double poor_fit = 0.15;
+/// A fit may cost the median error this much, since it also minds the other figures.
+constexpr double harm = 0.01;
 
 /// The same files must not count twice, so calibrating with them again starts afresh.
 Calibration earlier_calibration(const FabricSpec& spec, const Evidence& evidence) {
@@ -127,6 +129,23 @@ Estimates fit_parts(const std::vector<Experiment>& experiments, const Parameters
   return estimates;
 }
 
+double median_error_of(const std::vector<RowResult>& results) {
+  std::vector<double> errors(results.size());
+  std::ranges::transform(results, errors.begin(),
+                         [](const RowResult& row) { return error_of(row); });
+  return median(errors);
+}
+
+void discard_fit(Estimates& estimates, CalibrationResult& result) {
+  estimates.clear();
+  for (CalibratedParameter& parameter : result.parameters) {
+    parameter.identified = false;
+  }
+  result.warnings.add(
+      "fitting made the median error worse, so every parameter keeps its value; the fabric is "
+      "probably not wired as the measured machine is");
+}
+
 void warn_of_surprises(const Estimates& estimates, const Parameters& known, Warnings& warnings) {
   for (const auto& [key, estimate] : estimates) {
     const Prior prior = prior_of(key, known).value();
@@ -191,14 +210,21 @@ CalibrationResult calibrate(const Evidence& evidence, const FabricSpec& spec,
   const Diagnosis diagnosis = diagnose(evidence, spec, known, workers);
   CalibrationResult result{
       .spec = diagnosis.spec, .faults = diagnosis.faults, .warnings = evidence.warnings};
+  result.warnings.add(diagnosis.warnings);
 
   const Table table = benchmarks_of(evidence, diagnosis.spec);
-  const std::vector<Experiment> experiments = experiments_without(
-      table, refused_rows(simulate_with(table, known, workers), result.warnings));
+  const std::vector<RowResult> unfitted = simulate_with(table, known, workers);
+  const std::vector<Experiment> experiments =
+      experiments_without(table, refused_rows(unfitted, result.warnings));
   if (experiments.empty()) {
     refuse_empty(evidence, result);
   }
-  const Estimates estimates = fit_parts(experiments, known, workers, result);
+  Estimates estimates = fit_parts(experiments, known, workers, result);
+  Parameters fitted = known;
+  fitted.set(estimates);
+  if (median_error_of(simulate_with(table, fitted, workers)) > median_error_of(unfitted) + harm) {
+    discard_fit(estimates, result);
+  }
   warn_of_surprises(estimates, known, result.warnings);
   for (const auto& [key, estimate] : estimates) {
     calibration.parameters[key] = estimate;

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 #include <functional>
+#include <iterator>
 #include <utility>
 
 #include <fmt/core.h>
@@ -178,9 +179,16 @@ std::vector<Suspect> suspects_in(const FabricSpec& spec) {
           with_link(fabric, link, link.generation, lanes);
     }
   }
-  if (generation > 1) {
-    add(FaultKind::link, fmt::format("every PCIe link had trained down to Gen{}", generation - 1))
-        .pcie.generation = generation - 1;
+  for (int slower = generation - 1; slower >= std::max(1, generation - 2); --slower) {
+    add(FaultKind::link, fmt::format("every PCIe link had trained down to Gen{}", slower))
+        .pcie.generation = slower;
+  }
+  if (spec.nvlink.kind == NvlinkKind::nvswitch) {
+    for (int links = spec.nvlink.links * 2 / 3; links > 0; links -= std::max(1, links / 4)) {
+      add(FaultKind::link,
+          fmt::format("a GPU had only {} of its {} NVLinks", links, spec.nvlink.links))
+          .nvlink.links = links;
+    }
   }
   return suspects;
 }
@@ -241,6 +249,22 @@ bool infer_a_fault(const Evidence& evidence, const Parameters& parameters, const
   return true;
 }
 
+/// The fit can explain such a gap by many small moves, of which none looks wrong.
+void warn_of_gap(const std::vector<double>& slowness, Warnings& warnings) {
+  for (const double side : {1.0, -1.0}) {
+    std::vector<double> beyond;
+    std::ranges::copy_if(slowness, std::back_inserter(beyond),
+                         [&](double each) { return side * each > suspicious; });
+    if (4 * beyond.size() > slowness.size()) {
+      warnings.add(fmt::format(
+          "large transfers are {:.1f} times as {} as the catalog expects, and no known fault "
+          "explains it. The parts' values absorb this and carry it to other fabrics, so check the "
+          "wiring, and give with --set any NCCL setting that the log does not show",
+          std::exp(side * median(beyond)), side > 0 ? "slow" : "fast"));
+    }
+  }
+}
+
 }  // namespace
 
 Diagnosis diagnose(const Evidence& evidence, const FabricSpec& spec, const Parameters& parameters,
@@ -257,6 +281,7 @@ Diagnosis diagnose(const Evidence& evidence, const FabricSpec& spec, const Param
       break;
     }
   }
+  warn_of_gap(slowness_on(diagnosis.spec, large, parameters), diagnosis.warnings);
   return diagnosis;
 }
 

@@ -10,6 +10,8 @@ struct Diagnosis {
   /// With the faults written into its wiring, so that no part's parameter has to explain them.
   FabricSpec spec;
   std::vector<Fault> faults;
+  /// Of figures that stay far from the expected ones.
+  Warnings warnings;
 };
 
 /// Finds links that trained down, ACS, and P2P out of use: from what the probe saw, and from

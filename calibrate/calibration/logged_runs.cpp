@@ -6,6 +6,8 @@
 #include <fmt/core.h>
 
 #include "base/text.hpp"
+#include "calibrate/logs/nccl/environment.hpp"
+#include "collectives/choice/ring_search.hpp"
 
 namespace fabricast {
 namespace {
@@ -94,14 +96,19 @@ std::vector<std::string> overrides_of(const CollectiveSettings& settings) {
   if (settings.p2p_level != P2pLevel::standard) {
     add("p2p_level", p2p_level_names(settings.p2p_level));
   }
+  if (!settings.nvls) {
+    add("nvls", "false");
+  }
   return overrides;
 }
 
 /// Why the log says that NCCL used no peer transfers; empty if it does not say so.
 std::string sign_of_no_p2p(const CollectiveRun& run) {
-  const auto disabled = run.environment.find("NCCL_P2P_DISABLE");
-  if (disabled != run.environment.end() && disabled->second == "1") {
-    return "NCCL_P2P_DISABLE=1 was set";
+  if (const std::string assignment = assignment_against_p2p(run); !assignment.empty()) {
+    return assignment + " was set";
+  }
+  if (run.settings.p2p_level == P2pLevel::nvl) {
+    return "";
   }
   const auto uses = [&](const char* name) { return std::ranges::count(run.transports, name) > 0; };
   return uses("SHM") && !uses("P2P") ? "every hop went through host memory (SHM)" : "";
@@ -114,6 +121,17 @@ bool expects_p2p(const FabricSpec& spec, const GpuList& gpus) {
     return gpu != gpus.front() && fabric.peer_access(gpus.front(), gpu) &&
            fabric.path_class(gpus.front(), gpu) <= PathClass::pxb;
   });
+}
+
+/// A lone bound on the channels matters only where NCCL would have gone beyond it.
+void bound_channels(const CollectiveRun& run, const FabricSpec& spec, Sweep& sweep) {
+  constexpr int any = 1024;
+  if (run.settings.channels ||
+      (channels_allowed(run, 1) == 1 && channels_allowed(run, any) == any)) {
+    return;
+  }
+  const int usual = search_rings(Group(Fabric(spec), sweep.gpus, run.settings)).channels;
+  sweep.overrides.push_back(fmt::format("collectives.channels={}", channels_allowed(run, usual)));
 }
 
 std::vector<TimedSize> valid_rows(const CollectiveRun& run, std::vector<Fault>& faults) {
@@ -173,6 +191,13 @@ void add_run(const CollectiveRun& run, const FabricSpec& spec, const LogHints& h
   }
   sweep.operation = operation_of(run, hints, evidence.warnings);
   sweep.gpus = gpus_of(run, spec, hints, evidence.warnings);
+  bound_channels(run, spec, sweep);
+  if (const auto unmodelled = unmodelled_assignments(run); !unmodelled.empty()) {
+    evidence.warnings.add(fmt::format(
+        "{}: {} is not modelled, so the fit takes its effect for the hardware's; a run without it "
+        "carries over better",
+        file_of(run), join(unmodelled, " with ")));
+  }
   const std::string sign = sign_of_no_p2p(run);
   if (!sign.empty()) {
     sweep.overrides.insert(sweep.overrides.end(), {"pcie.p2p=false", "nvlink.kind=none"});

@@ -60,13 +60,14 @@ Choice choose_fastest_on_wires(const Group& group, Operation operation) {
   return choice;
 }
 
-Choice choose_forced(const Group& group, const RingSet& rings, Algorithm algorithm) {
+Choice choose_forced(const Group& group, const RingSet& rings, Operation operation,
+                     Algorithm algorithm) {
   Choice choice{{{algorithm, Protocol::simple}}, "The settings ask for this algorithm."};
   const bool ideal = group.library() == Library::ideal;
   const bool in_no_library = algorithm == Algorithm::direct ||
                              algorithm == Algorithm::halving_doubling ||
                              algorithm == Algorithm::hierarchical;
-  if (algorithm == Algorithm::in_switch && !can_use_nvls(group)) {
+  if (algorithm == Algorithm::in_switch && !can_use_nvls(group, operation)) {
     choice.warnings.add(
         "in-switch is a what-if: stock NCCL does not reduce or multicast in a PCIe switch");
   }
@@ -105,7 +106,7 @@ Choice choose_given(const Group& group, const RingSet& rings, Operation operatio
                           library_names(group.library()))};
     }
   } else if (ideal || (wanted != Algorithm::ring && wanted != Algorithm::tree)) {
-    return choose_forced(group, rings, wanted);
+    return choose_forced(group, rings, operation, wanted);
   }
   return choose_as_nccl(group, rings, operation, size, wanted);
 }
@@ -156,8 +157,9 @@ bool implements(Algorithm algorithm, Operation operation) {
 }
 
 std::string obstacle_to(Algorithm algorithm, const Group& group, Operation operation) {
-  if (algorithm == Algorithm::nvls && !can_use_nvls(group)) {
-    return "it needs Hopper or later GPUs in one NVSwitch domain";
+  if (algorithm == Algorithm::nvls && !can_use_nvls(group, operation)) {
+    return "it needs Hopper or later GPUs in one NVSwitch domain, or for all_reduce the same "
+           "number of them, above two, in each";
   }
   if (algorithm == Algorithm::in_switch) {
     return obstacle_to_in_switch(group, operation);

@@ -7,6 +7,8 @@ namespace {
 
 PathClass p2p_limit(const Group& group) {
   switch (group.settings().p2p_level) {
+    case P2pLevel::nvl:
+      return PathClass::nvb;
     case P2pLevel::pix:
       return PathClass::pix;
     case P2pLevel::pxb:
@@ -123,9 +125,6 @@ bool Group::every_pair_has_peer_access() const {
 }
 
 std::optional<int> Group::common_switch() const {
-  if (hosts_.size() > 1) {
-    return std::nullopt;
-  }
   const std::vector<Node>& nodes = fabric_.nodes();
   const auto nvswitch = std::ranges::find(nodes, NodeKind::nvswitch, &Node::kind);
   if (nvswitch != nodes.end()) {
@@ -134,7 +133,7 @@ std::optional<int> Group::common_switch() const {
   const int parent = fabric_.gpu_node(gpus_.front()).parent;
   const bool shared =
       std::ranges::all_of(gpus_, [&](int gpu) { return fabric_.gpu_node(gpu).parent == parent; });
-  if (!shared || parent < 0 || nodes[parent].kind != NodeKind::pcie_switch) {
+  if (hosts_.size() > 1 || !shared || parent < 0 || nodes[parent].kind != NodeKind::pcie_switch) {
     return std::nullopt;
   }
   return parent;

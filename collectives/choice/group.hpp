@@ -36,7 +36,7 @@ class Group {
   [[nodiscard]] std::vector<std::vector<int>> islands() const;
   [[nodiscard]] bool every_pair_has_nvlink() const;
   [[nodiscard]] bool every_pair_has_peer_access() const;
-  /// The NVSwitch or else the PCIe switch to which every GPU is attached, as a node.
+  /// Each host's NVSwitch, or else the one PCIe switch to which every GPU is attached, as a node.
   [[nodiscard]] std::optional<int> common_switch() const;
 
  private:

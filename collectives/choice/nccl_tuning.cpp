@@ -90,8 +90,17 @@ class Tuning {
   [[nodiscard]] double nvls() const {
     const double port = in_gb_s(planned_nvlink_rate(gpu_)) * group_.fabric().spec().nvlink.links;
     const double fastest = in_gb_s(candidate_ring_rates(gpu_, false).front());
-    const double rate = ranks_ * std::min(port / (ranks_ + 1), fastest);
-    return nvls_latency + kilobytes_ / (rate * (generation_ == 3 ? 0.74 : 0.85));
+    const double width = ranks_ / hosts_;
+    const double inside =
+        width * std::min(port / (width + 1), fastest) * (generation_ == 3 ? 0.74 : 0.85);
+    if (hosts_ == 1) {
+      return nvls_latency + kilobytes_ / inside;
+    }
+    // Beyond two hosts, each one in the middle of a tree sends its shards both up and down.
+    const double between = total_ / (hosts_ == 2 ? 1 : 2);
+    const double hop = tree_latencies.network[index_of(Protocol::simple)];
+    return nvls_latency + 2 * std::floor(std::log2(hosts_)) * hop +
+           kilobytes_ / std::min(inside, between);
   }
 
  private:
@@ -130,10 +139,13 @@ class Tuning {
 
 }  // namespace
 
-bool can_use_nvls(const Group& group) {
+bool can_use_nvls(const Group& group, Operation operation) {
   const FabricSpec& spec = group.fabric().spec();
+  const std::size_t width = group.hosts().front().size();
+  const bool even = std::ranges::all_of(
+      group.hosts(), [&](const std::vector<int>& host) { return host.size() == width; });
   return spec.nvlink.kind == NvlinkKind::nvswitch && spec.gpu.compute_capability >= 90 &&
-         group.hosts().size() == 1;
+         (group.hosts().size() == 1 || (operation == Operation::all_reduce && even && width > 2));
 }
 
 bool can_use_ll128(const Group& group, const RingSet& rings) {
@@ -160,8 +172,9 @@ std::vector<NcclEstimate> nccl_estimates(const Group& group, const RingSet& ring
     if (permits(Algorithm::tree)) {
       estimates.push_back({Algorithm::tree, protocol, microseconds(tuning.tree(protocol))});
     }
-    if (permits(Algorithm::nvls) && protocol == Protocol::simple && can_use_nvls(group) &&
-        group.version() >= Version{2, 17}) {
+    if (permits(Algorithm::nvls) && protocol == Protocol::simple && group.settings().nvls &&
+        can_use_nvls(group, operation) &&
+        group.version() >= Version{2, group.hosts().size() == 1 ? 17 : 18}) {
       estimates.push_back({Algorithm::nvls, protocol, microseconds(tuning.nvls())});
     }
   }

@@ -18,8 +18,9 @@ struct NcclEstimate {
 std::vector<NcclEstimate> nccl_estimates(const Group& group, const RingSet& rings,
                                          Operation operation, Bytes size, Algorithm wanted);
 
-/// Whether the group has Hopper or later GPUs on NVSwitch.
-bool can_use_nvls(const Group& group);
+/// Whether the group has Hopper or later GPUs on NVSwitch. Only all-reduce goes on between hosts,
+/// which must each have the same number of GPUs, and more than two.
+bool can_use_nvls(const Group& group, Operation operation);
 /// LL128 relies on 128-byte stores arriving whole, which only NVLink promises.
 bool can_use_ll128(const Group& group, const RingSet& rings);
 

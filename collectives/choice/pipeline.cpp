@@ -18,13 +18,14 @@ struct ProtocolSizes {
 };
 
 ProtocolSizes sizes_of(Protocol protocol) {
-  // The flag protocols forward as their threads go, so a "chunk" of a tree is one pass of them.
+  // The flag protocols forward as their threads go, so a "chunk" of a tree is one pass of the half
+  // of them that works in its direction.
   constexpr Bytes ll128_pass = bytes(38400);
   switch (protocol) {
     case Protocol::ll:
-      return {kib(4), kib(32), kib(4), kib(4), 1};
+      return {kib(4), kib(32), kib(4), kib(2), 1};
     case Protocol::ll128:
-      return {kib(5), kib(562.5), ll128_pass, ll128_pass, 1};
+      return {kib(5), kib(562.5), ll128_pass, ll128_pass / 2, 1};
     default:
       return {kib(32), mib(2), kib(32), kib(512), 2};
   }
@@ -142,7 +143,7 @@ class Cutter {
 
   void cut_in_switch() {
     const int channels = group_.fabric().spec().gpu.compute_capability >= 100 ? 24 : 16;
-    const int n = group_.ranks();
+    const auto n = static_cast<double>(group_.hosts().front().size());
     pipeline_.job.channels = group_.settings().channels.value_or(channels);
     // NCCL shrinks the chunk until there are enough rounds to overlap.
     Bytes chunk = kib(128);
@@ -156,7 +157,14 @@ class Cutter {
       pipeline_.job.rounds = std::clamp(std::floor(size_ / kib(n)), 1.0, 1024.0);
     }
     pipeline_.rounds_to_fill = 3;
-    use_direct(Carrier::switch_reduced, Carrier::multicast);
+    if (group_.hosts().size() == 1) {
+      use_direct(Carrier::switch_reduced, Carrier::multicast);
+      return;
+    }
+    pipeline_.rounds_to_fill += 2 * static_cast<int>(std::bit_width(group_.hosts().size() - 1));
+    pipeline_.make_schedule = [hosts = group_.hosts()](const Job& job) {
+      return switch_tree_schedule(job, hosts);
+    };
   }
 
   void cut_direct() {

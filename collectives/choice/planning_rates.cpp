@@ -42,11 +42,13 @@ std::vector<PlannedUse> planned_uses(const Group& group, int src_rank, int dst_r
   std::vector<PlannedUse> uses;
   for (const Usage& use : route.usage) {
     const Link* link = fabric.link_of(use.resource);
+    // A plan knows how bytes divide over parallel ways, but none of their overheads.
+    const double share = std::min(use.weight, 1.0);
     if (ideal) {
-      uses.push_back({use.resource, fabric.resources()[use.resource].capacity});
+      uses.push_back({use.resource, fabric.resources()[use.resource].capacity, share});
     } else if (link != nullptr && link->medium != Medium::socket) {
       uses.push_back({use.resource, planned_rate(fabric, *link),
-                      repacked && link->medium == Medium::pcie ? intel_repacking : 1});
+                      repacked && link->medium == Medium::pcie ? intel_repacking : share});
     }
   }
   if (!ideal && route.path == PathClass::sys && cpu != nullptr) {

@@ -91,7 +91,8 @@ std::size_t RingPacker::upper_bound() const {
     double rings = 0;
     for (const Hop& hop : from) {
       if (fits(hop) && ports.insert(hop.shares.front().link).second) {
-        rings += std::floor(room_[hop.shares.front().link] + rounding);
+        rings += std::floor(
+            room_[hop.shares.front().link] / std::min(hop.shares.front().weight, 1.0) + rounding);
       }
     }
     bound = std::min(bound, rings);

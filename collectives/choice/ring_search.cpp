@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <cmath>
 #include <limits>
-#include <map>
 
+#include "collectives/choice/chains.hpp"
 #include "collectives/choice/ring_packer.hpp"
 
 namespace fabricast {
@@ -43,22 +43,6 @@ RingSet search_host(const Group& group, const std::vector<int>& ranks, bool netw
   return {{in_rank_order}, gb_per_s(0.1), packer.path_classes().back(), false};
 }
 
-/// For each adapter that a host's ranks use, the first rank next to it.
-std::vector<int> entries_of(const Group& group, const std::vector<int>& ranks) {
-  std::map<std::pair<int, int>, int> first_ranks;
-  for (const int rank : ranks) {
-    const int gpu = group.gpus()[rank];
-    first_ranks.emplace(std::pair(group.fabric().server_of(gpu), group.fabric().nearest_nic(gpu)),
-                        rank);
-  }
-  std::vector<int> entries;
-  entries.reserve(first_ranks.size());
-  for (const auto& [adapter, rank] : first_ranks) {
-    entries.push_back(rank);
-  }
-  return entries;
-}
-
 Rate network_ring_rate(const Group& group, int src_rank, int dst_rank, Rate limit) {
   for (const PlannedUse& use : planned_uses(group, src_rank, dst_rank)) {
     limit = std::min(limit, use.capacity / use.weight);
@@ -77,7 +61,7 @@ RingSet rings_through(const Group& group, const std::vector<int>& host) {
   return rings.found ? rings : search_host(group, host, true);
 }
 
-/// One ring for each adapter that the hosts can keep busy, entering every host beside that adapter.
+/// One ring for each adapter that the hosts can keep busy.
 RingSet search_cluster(const Group& group) {
   const std::vector<std::vector<int>>& hosts = group.hosts();
   std::vector<RingSet> insides;
@@ -86,26 +70,25 @@ RingSet search_cluster(const Group& group) {
   for (const std::vector<int>& host : hosts) {
     const RingSet& inside = insides.emplace_back(rings_through(group, host));
     slowest_host = std::min(slowest_host, total_of(inside));
-    wanted = std::min(wanted, static_cast<double>(entries_of(group, host).size()));
+    wanted = std::min(wanted, static_cast<double>(count_adapters(group, host)));
   }
+  const auto rate_within = [&](Rate limit) {
+    return network_ring_rate(group, hosts[0].front(), hosts[1].front(), limit);
+  };
   // A chain can run each way through a host, so two rings always fit where one closed ring does.
-  const double busy = std::ceil(slowest_host / group.fabric().spec().cluster.nic_bandwidth);
+  const double busy = std::ceil(slowest_host / rate_within(slowest_host));
   const auto count = static_cast<std::size_t>(std::min(wanted, std::max(busy, 2.0)));
 
-  RingSet joined{.orders = std::vector<std::vector<int>>(count)};
-  for (std::size_t host = 0; host < hosts.size(); ++host) {
-    const RingSet& inside = insides[host];
-    const std::vector<int> entries = entries_of(group, hosts[host]);
+  RingSet joined{.orders = std::vector<std::vector<int>>(count),
+                 .rate = rate_within(slowest_host / static_cast<double>(count))};
+  for (const RingSet& inside : insides) {
+    const std::vector<std::vector<int>> chains = cut_chains(group, inside.orders, count);
     for (std::size_t ring = 0; ring < count; ++ring) {
-      std::vector<int> order = inside.orders[ring % inside.orders.size()];
-      std::ranges::rotate(order, std::ranges::find(order, entries[ring * entries.size() / count]));
-      joined.orders[ring].insert(joined.orders[ring].end(), order.begin(), order.end());
+      joined.orders[ring].insert(joined.orders[ring].end(), chains[ring].begin(),
+                                 chains[ring].end());
     }
     joined.farthest = std::max(joined.farthest, inside.farthest);
   }
-  const std::vector<int>& first = joined.orders.front();
-  joined.rate = network_ring_rate(group, first.back(), first.front(),
-                                  slowest_host / static_cast<double>(count));
   return joined;
 }
 

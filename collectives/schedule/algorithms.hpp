@@ -52,6 +52,9 @@ std::unique_ptr<Schedule> exchange_schedule(const Job& job);
 
 /// Any other operation in two moves: each shard's owner collects and sums it, then hands it out.
 std::unique_ptr<Schedule> direct_schedule(const Job& job, Carrier inbound, Carrier outbound);
+/// All-reduce by switches inside `islands` of one size, and by double binary trees between them.
+std::unique_ptr<Schedule> switch_tree_schedule(const Job& job,
+                                               const std::vector<std::vector<int>>& islands);
 /// All-reduce in which every rank reads every other's whole buffer.
 std::unique_ptr<Schedule> one_shot_schedule(const Job& job);
 

@@ -42,7 +42,7 @@ Costs::Costs(const Group& group, const Pipeline& pipeline, bool alone)
   channel_rate_ = gb_per_s(of_gpu(method_.protocol == Protocol::ll      ? "ll_channel_rate"
                                   : method_.protocol == Protocol::ll128 ? "ll128_channel_rate"
                                                                         : "channel_rate")) *
-                  (exchange_ ? of_gpu("send_channel_share") : 1);
+                  (exchange_ ? of_gpu("send_channel_share") : 1) * tree_efficiency();
   if (method_.protocol == Protocol::ll) {
     wire_overlap_ = of_gpu("ll_wire_overlap");
     first_pass_overlap_ = of_gpu("ll_pass_overlap");
@@ -66,6 +66,10 @@ double Costs::of_gpu(const char* name) const {
 double Costs::of_cpu(const char* name) const {
   const CpuPart* cpu = group_.cpu();
   return group_.fabric().parameters().get(name, cpu != nullptr ? cpu->family : "");
+}
+
+double Costs::tree_efficiency() const {
+  return method_.algorithm == Algorithm::tree ? of_gpu("tree_efficiency") : 1;
 }
 
 double Costs::launch_growth() const {
@@ -119,11 +123,12 @@ double Costs::kernel_weight(Medium medium) const {
   weight = 1;
   if (medium == Medium::nvlink || medium == Medium::pcie) {
     *weight /=
-        of_gpu(medium == Medium::pcie ? "pcie_kernel_efficiency" : "nvlink_kernel_efficiency");
-    if (exchange_ || reads_peers_ || in_switch_) {
-      *weight /= of_gpu(exchange_      ? "send_efficiency"
-                        : reads_peers_ ? "shot_efficiency"
-                                       : "switch_reduction_efficiency");
+        of_gpu(medium == Medium::pcie ? "pcie_kernel_efficiency" : "nvlink_kernel_efficiency") *
+        tree_efficiency();
+    if (reads_peers_) {
+      *weight /= of_gpu(medium == Medium::pcie ? "shot_pcie_efficiency" : "shot_efficiency");
+    } else if (exchange_ || in_switch_) {
+      *weight /= of_gpu(exchange_ ? "send_efficiency" : "switch_reduction_efficiency");
     }
   } else if (medium == Medium::socket && method_.protocol == Protocol::ll) {
     *weight *= of_cpu("ll_socket_penalty");
@@ -174,7 +179,7 @@ Leg Costs::sending(int src_rank, int dst_rank, Carrier carrier) const {
   const int dst = group_.gpus()[dst_rank];
   // A fence waits for the data to arrive before the flag may follow it.
   const double crossings = method_.protocol == Protocol::simple && !reads_peers_ ? 2 : 1;
-  if (in_switch_) {
+  if (carrier == Carrier::switch_reduced || carrier == Carrier::multicast) {
     const Route down = through_switch(dst_rank, false);
     const Duration latency =
         latency_over(through_switch(src_rank, true).latency + down.latency, crossings);

@@ -56,6 +56,7 @@ class Costs {
  private:
   [[nodiscard]] double of_gpu(const char* name) const;
   [[nodiscard]] double of_cpu(const char* name) const;
+  [[nodiscard]] double tree_efficiency() const;
   [[nodiscard]] double launch_growth() const;
   [[nodiscard]] double kernel_weight(Medium medium) const;
   [[nodiscard]] std::vector<Usage> weighted(const Route& route, bool staged) const;

@@ -68,6 +68,19 @@ TEST_CASE("NVLS passes the ring's bus bandwidth without any link passing its rat
   CHECK(wire_time(nvls, result, gib(1)) < result.time);
 }
 
+TEST_CASE("NVLS between two servers sends each byte over the network once, and a ring twice") {
+  const Fabric two = preset("hgx-h100", {"cluster.nodes=2"});
+  const CollectiveResult result = run(two, Operation::all_reduce, gib(1));
+  CHECK(result.algorithm == Algorithm::nvls);
+  CHECK(wire_time(two, result, gib(1)) < result.time);
+  const double adapters = in_gb_s(two.spec().cluster.nic_bandwidth) * two.spec().cluster.nics;
+  CHECK(bus_bandwidth(two, Operation::all_reduce) > adapters);
+  const Fabric ring = preset("hgx-h100", {"cluster.nodes=2", "collectives.algorithm=ring"});
+  CHECK(bus_bandwidth(ring, Operation::all_reduce) < adapters);
+  // Unequal servers have no owners in common.
+  CHECK(run(two, Operation::all_reduce, gib(1), first_gpus(12)).algorithm != Algorithm::nvls);
+}
+
 TEST_CASE("in-switch reduction needs a switch that declares it, and is called a what-if") {
   const Overrides forced{"collectives.algorithm=in-switch"};
   const CollectiveResult result =
@@ -160,6 +173,22 @@ TEST_CASE("one thread launching for all GPUs sets a floor") {
   const CollectiveResult result = run(fabric, Operation::all_reduce, bytes(8));
   CHECK(result.bottleneck == "launch");
   CHECK(result.time > run(preset("hgx-h100"), Operation::all_reduce, bytes(8)).time);
+}
+
+TEST_CASE("rings enter and leave a server by adapters of their own") {
+  for (const char* name : {"dgx1-v100", "nvlink-mesh-4"}) {
+    const Fabric two = preset(name, {"cluster.nodes=2", "collectives.algorithm=ring"});
+    const double adapters = in_gb_s(two.spec().cluster.nic_bandwidth) * two.spec().cluster.nics;
+    CHECK(bus_bandwidth(two, Operation::all_reduce) > 0.8 * adapters);
+  }
+}
+
+TEST_CASE("an adapter faster than its PCIe link does no harm") {
+  const auto at = [](const std::string& rate) {
+    return bus_bandwidth(preset("hgx-a100", {"cluster.nodes=2", "cluster.nic_bandwidth=" + rate}),
+                         Operation::all_reduce);
+  };
+  CHECK(at("800 Gb/s") >= at("200 Gb/s"));
 }
 
 TEST_CASE("a cluster runs at its adapters' rate, with trees for small messages") {

@@ -122,6 +122,21 @@ TEST_CASE("direct, two-shot and in-switch schedules are correct") {
                });
 }
 
+TEST_CASE("switches joined by trees are correct") {
+  for_each_job({Operation::all_reduce}, [](const Job& job) {
+    const std::vector<int> order = shuffled(job.ranks, 7);
+    for (int width = 1; width <= job.ranks; ++width) {
+      if (job.ranks % width == 0) {
+        std::vector<std::vector<int>> islands;
+        for (auto first = order.begin(); first != order.end(); first += width) {
+          islands.emplace_back(first, first + width);
+        }
+        check_correct(switch_tree_schedule(job, islands), job);
+      }
+    }
+  });
+}
+
 TEST_CASE("one-shot, halving-doubling and hierarchical schedules are correct") {
   for_each_job({Operation::all_reduce}, [](const Job& job) {
     const std::vector<int> order = shuffled(job.ranks, 6);

@@ -159,6 +159,47 @@ TEST_CASE("a fault is flagged and stays out of the parts") {
         within(0.02, large_all_reduce_us({"--fabric", bench.fabric})));
 }
 
+TEST_CASE("a setting that the log shows is not taken for the hardware") {
+  const Bench bench;
+  std::string setting = "channels = 1";
+  std::string variable = "NCCL_MAX_NCHANNELS set by environment to 1";
+  SUBCASE("a lone bound on the channels") {}
+  SUBCASE("P2P over NVLink alone") {
+    setting = "p2p_level = 'nvl'";
+    variable = "NCCL_P2P_LEVEL set by environment to NVL";
+  }
+  SUBCASE("a list of what is left out") {
+    setting = "protocol = 'll'";
+    variable = "NCCL_PROTO set by environment to ^LL128,Simple";
+  }
+  const Value result =
+      bench.calibrate(nccl_log(bench.variant("[collectives]\n" + setting + "\n"),
+                               {.preamble = "h:1:1 [0] NCCL INFO " + variable + "\n"}));
+  CHECK(result.at("error_before").as_number() < 0.01);
+  CHECK(result.at("faults").items().empty());
+}
+
+TEST_CASE("a setting that is not modelled, and a gap that no fault explains, are named") {
+  const Bench bench;
+  const std::string warnings = to_json(
+      bench
+          .calibrate(nccl_log(
+              bench.fabric,
+              {.factor = 0.5,
+               .preamble = "h:1:1 [0] NCCL INFO NCCL_BUFFSIZE set by environment to 1024\n"}))
+          .at("warnings"));
+  CHECK_CONTAINS(warnings, "NCCL_BUFFSIZE=1024 is not modelled");
+  CHECK_CONTAINS(warnings, "2.0 times as fast");
+}
+
+TEST_CASE("a board with half its NVLinks is flagged") {
+  Bench bench;
+  bench.fabric = "hgx-h100";
+  const Value result = bench.calibrate(
+      nccl_log(bench.folder.write("half.toml", "extends = 'hgx-h100'\nnvlink.links = 9\n")));
+  CHECK_CONTAINS(faults_of(result), "9 of its 18 NVLinks");
+}
+
 TEST_CASE("a copy matrix names the link that is slow") {
   const Bench bench;
   const Value healthy = run_json({"show", bench.fabric}).at("pairs").items().front();

@@ -31,9 +31,9 @@ enum class Protocol { automatic, ll, ll128, simple };
 inline constexpr EnumNames<Protocol, 4> protocol_names{"protocol",
                                                        {"auto", "ll", "ll128", "simple"}};
 
-enum class P2pLevel { standard, pix, pxb, phb, sys };
-inline constexpr EnumNames<P2pLevel, 5> p2p_level_names{"p2p_level",
-                                                        {"default", "pix", "pxb", "phb", "sys"}};
+enum class P2pLevel { standard, nvl, pix, pxb, phb, sys };
+inline constexpr EnumNames<P2pLevel, 6> p2p_level_names{
+    "p2p_level", {"default", "nvl", "pix", "pxb", "phb", "sys"}};
 
 enum class Launch { process, thread, single_thread, graph };
 inline constexpr EnumNames<Launch, 4> launch_names{"launch",
@@ -60,6 +60,8 @@ struct CollectiveSettings {
   Protocol protocol = Protocol::automatic;
   std::optional<int> channels;
   P2pLevel p2p_level = P2pLevel::standard;
+  /// Whether the library may choose NVLS by itself.
+  bool nvls = true;
   friend bool operator==(const CollectiveSettings&, const CollectiveSettings&) = default;
 };
 

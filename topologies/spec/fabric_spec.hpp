@@ -130,6 +130,8 @@ struct FabricSpec {
   Calibration calibration;
   /// The [serving] table as written. The serving model reads and checks it.
   Value serving = Value::table();
+  /// Those of its keys that an override set, which also win over a scenario's or a plan's.
+  std::vector<std::string> overridden_serving_keys;
 };
 
 }  // namespace fabricast

@@ -6,6 +6,7 @@
 
 #include "base/error.hpp"
 #include "base/files.hpp"
+#include "base/text.hpp"
 #include "topologies/catalog/catalog.hpp"
 #include "topologies/spec/document.hpp"
 #include "topologies/spec/wiring.hpp"
@@ -120,7 +121,7 @@ ClusterSpec read_cluster(const Value& document, const FabricSpec& spec) {
 
 CollectiveSettings read_collectives(const Value& table) {
   table.allow_keys(
-      {"library", "version", "algorithm", "protocol", "channels", "p2p_level", "launch"});
+      {"library", "version", "algorithm", "protocol", "channels", "p2p_level", "launch", "nvls"});
   CollectiveSettings settings;
   read_choice(table, "library", library_names, settings.library);
   read_choice(table, "algorithm", algorithm_names, settings.algorithm);
@@ -136,6 +137,9 @@ CollectiveSettings read_collectives(const Value& table) {
   }
   if (const Value* channels = table.find("channels")) {
     settings.channels = channels->as_count(1, 64);
+  }
+  if (const Value* nvls = table.find("nvls")) {
+    settings.nvls = nvls->as_bool();
   }
   return settings;
 }
@@ -192,6 +196,15 @@ FabricSpec read_spec(const FabricText& fabric, const FabricSource& source) {
   spec.serving = table_of(document, "serving");
   if (!spec.serving.is(Value::Kind::table)) {
     spec.serving.fail("expected a [serving] table");
+  }
+  Value overridden = Value::table();
+  for (const std::string& assignment : source.overrides) {
+    if (same_name(trim(assignment.substr(0, assignment.find_first_of(".="))), "serving")) {
+      apply_override(overridden, assignment);
+    }
+  }
+  for (const Value::Entry& entry : table_of(overridden, "serving").entries()) {
+    spec.overridden_serving_keys.push_back(entry.key);
   }
   return spec;
 }

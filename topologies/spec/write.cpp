@@ -171,6 +171,7 @@ Value collectives_keys(const CollectiveSettings& settings) {
        {"algorithm", unless(algorithm_names(usual.algorithm), algorithm_names(settings.algorithm))},
        {"protocol", unless(protocol_names(usual.protocol), protocol_names(settings.protocol))},
        {"channels", settings.channels},
+       {"nvls", unless(usual.nvls, settings.nvls)},
        {"p2p_level",
         unless(p2p_level_names(usual.p2p_level), p2p_level_names(settings.p2p_level))}});
 }

@@ -9,6 +9,7 @@
 
 #include "base/files.hpp"
 #include "base/text.hpp"
+#include "calibrate/logs/nccl/environment.hpp"
 #include "calibrate/logs/readers.hpp"
 #include "calibrate/logs/scanning.hpp"
 
@@ -119,15 +120,6 @@ void warn_about(const CollectiveRun& run, Warnings& warnings) {
        fmt::format("the operation {} is not modelled", in_quotes(run.other_operation)));
 }
 
-template <class Enum, std::size_t Count>
-void force(Enum& setting, const EnumNames<Enum, Count>& names, std::string_view value) {
-  for (const std::string_view name : names.names) {
-    if (same_name(name, value)) {
-      setting = names.parse(name, "");
-    }
-  }
-}
-
 }  // namespace
 
 void NcclRunBuilder::name_operation(std::string_view program) {
@@ -189,21 +181,6 @@ void NcclRunBuilder::finish(Log& log) {
 Version nccl_version_from_code(int code) {
   const int major_unit = code >= 10000 ? 10000 : 1000;
   return {code / major_unit, code % major_unit / 100, code % 100};
-}
-
-void apply_environment(CollectiveRun& run) {
-  const auto value = [&](const std::string& name) {
-    const auto at = run.environment.find(name);
-    return at == run.environment.end() ? std::string() : at->second;
-  };
-  force(run.settings.algorithm, algorithm_names, value("NCCL_ALGO"));
-  force(run.settings.protocol, protocol_names, value("NCCL_PROTO"));
-  force(run.settings.p2p_level, p2p_level_names, value("NCCL_P2P_LEVEL"));
-  constexpr double most_channels = 64;
-  const double channels = to_whole(value("NCCL_MIN_NCHANNELS")).value_or(0);
-  if (channels > 0 && channels == to_whole(value("NCCL_MAX_NCHANNELS"))) {
-    run.settings.channels = static_cast<int>(std::min(channels, most_channels));
-  }
 }
 
 }  // namespace fabricast

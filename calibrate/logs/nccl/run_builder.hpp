@@ -50,7 +50,5 @@ struct NcclRunBuilder {
 
 /// 22705 is 2.27.5, and 2708 is 2.7.8.
 Version nccl_version_from_code(int code);
-/// Fills in the settings that the run's NCCL_* variables force.
-void apply_environment(CollectiveRun& run);
 
 }  // namespace fabricast

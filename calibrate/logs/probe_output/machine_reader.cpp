@@ -4,6 +4,7 @@
 
 #include <fmt/core.h>
 
+#include "calibrate/logs/nccl/environment.hpp"
 #include "calibrate/logs/nccl/run_builder.hpp"
 #include "calibrate/logs/probe_machine.hpp"
 #include "calibrate/logs/probe_output/report.hpp"

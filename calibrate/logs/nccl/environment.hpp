@@ -1,0 +1,23 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "calibrate/logs/log.hpp"
+
+// What a run's NCCL_* variables mean for the simulator.
+namespace fabricast {
+
+/// Fills in the settings that they force.
+void apply_environment(CollectiveRun& run);
+
+/// The channels that they leave of the `usual` number.
+int channels_allowed(const CollectiveRun& run, int usual);
+
+/// The assignment that switches P2P off even over NVLink; empty if there is none.
+std::string assignment_against_p2p(const CollectiveRun& run);
+
+/// Assignments that can change a time, and that no setting stands for.
+std::vector<std::string> unmodelled_assignments(const CollectiveRun& run);
+
+}  // namespace fabricast
