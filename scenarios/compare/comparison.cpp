@@ -56,6 +56,12 @@ void add_grid(const Scenario& scenario, const Simulations& simulations, Comparis
         any_fits = true;
         if (baseline.prediction) {
           result.gain = gain_of(throughput(result.outcome), throughput(baseline)).figure();
+          const std::size_t gpus = result.outcome.prediction->layout.gpus.size();
+          if (const std::size_t others = baseline.prediction->layout.gpus.size(); gpus != others) {
+            comparison.warnings.add(fmt::format("the gain sets {} GPUs of {} against {} of {}",
+                                                gpus, scenario.fabrics[fabric].id, others,
+                                                scenario.fabrics[first->fabric].id));
+          }
         }
       } else if (refused.emplace(fabric, cell.model).second) {
         comparison.warnings.add(
@@ -85,6 +91,10 @@ Comparison compare(const Scenario& scenario, const Workers& workers) {
     WhatIfResult& result =
         comparison.what_ifs.emplace_back(summarise(what_if.measure.pairings, simulations));
     result.name = what_if.name;
+    if (!result.gain) {
+      comparison.warnings.add(
+          fmt::format("the what-if '{}' has no case that fits on both sides", what_if.name));
+    }
     const std::optional<GainSummary>& first = comparison.what_ifs.front().gain;
     if (result.gain && first && first->mean.value > 0.01) {
       result.share_left = result.gain->mean.value / first->mean.value;

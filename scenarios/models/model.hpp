@@ -50,6 +50,8 @@ struct Model {
   DataType weights = DataType::bf16;
   /// Whether the checkpoint quantises the routed experts alone.
   bool only_experts_quantised = false;
+  /// Whether a dense checkpoint quantises its MLPs alone.
+  bool only_mlps_quantised = false;
 };
 
 /// Parameter counts, without norms and biases.

@@ -169,8 +169,14 @@ int count_dense_layers(const Settings& settings, int layers) {
 void read_feed_forward(const Settings& settings, Model& model) {
   model.intermediate =
       settings.required({"intermediate_size", "moe_intermediate_size"}, widest_layer);
-  model.experts =
-      settings.count_or({"num_experts", "num_local_experts", "n_routed_experts"}, 0, most_experts);
+  const Keys expert_counts{"num_experts", "num_local_experts", "n_routed_experts"};
+  model.experts = settings.count_or(expert_counts, 0, most_experts);
+  if (settings.find(expert_counts) == nullptr &&
+      settings.find({"moe_intermediate_size"}) != nullptr) {
+    settings.fail(
+        "moe_intermediate_size says that there are experts, but not how many; add num_experts and "
+        "num_experts_per_tok");
+  }
   if (model.experts == 0) {
     model.dense_layers = model.layers;
     if (!settings.flag_or("gated_mlp", true)) {

@@ -136,7 +136,8 @@ void apply_quantisation(const Value& table, Model& model) {
         in_quotes(text_of(table, "quant_method"))));
   }
   model.weights = *type;
-  model.only_experts_quantised = model.experts > 0 && skips_attention(table, model.layers);
+  (model.experts > 0 ? model.only_experts_quantised : model.only_mlps_quantised) =
+      skips_attention(table, model.layers);
 }
 
 }  // namespace fabricast

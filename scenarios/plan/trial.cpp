@@ -10,8 +10,9 @@ namespace fabricast {
 namespace {
 
 constexpr int most_clients_per_replica = 4096;
-/// Twice the clients for less than this gain means that the system is saturated.
-constexpr double saturated = 1.01;
+/// The system is saturated once so many doublings of the clients in a row gain less than this.
+constexpr double least_gain = 1.01;
+constexpr int flat_doublings = 2;
 /// How closely the search finds the most clients within the limits.
 constexpr double resolution = 1.03;
 
@@ -28,6 +29,7 @@ RunPoint Trial::simulate(const MixEntry& entry, int clients) {
   const Prediction run =
       predictor_.predict(deployment_, combined(entry.lengths, {.clients = clients}));
   curves_.layout = run.layout;
+  max_batch_tokens_ = run.scheduler.max_batch_tokens;
   return {clients, run.output_tok_s, run.ttft, run.tpot,
           std::max(strain_of(run.ttft, entry.limits.ttft), strain_of(run.tpot, entry.limits.tpot))};
 }
@@ -41,12 +43,19 @@ std::vector<RunPoint> Trial::climb(const MixEntry& entry) {
   }
   const int replicas = deployment_.layout.replicas;
   const int most = std::min(most_clients, replicas * most_clients_per_replica);
-  for (int clients = replicas; clients <= most; clients *= 2) {
-    const double before = curve.empty() ? 0 : curve.back().output_tok_s;
-    curve.push_back(simulate(entry, clients));
-    if (!curve.back().meets_limits() || curve.back().output_tok_s < before * saturated) {
+  const int stages = deployment_.layout.pp;
+  double best = 0;
+  for (int clients = replicas, flat = 0; clients <= most && flat < flat_doublings; clients *= 2) {
+    const RunPoint& point = curve.emplace_back(simulate(entry, clients));
+    if (!point.meets_limits()) {
       break;
     }
+    // Prompts crowd into a few micro-batches, so a pipeline gains little until they fill them all.
+    const bool fills_stages =
+        stages == 1 || 1.0 * clients / replicas * entry.lengths.input_tokens >=
+                           1.0 * stages * std::max(max_batch_tokens_, entry.lengths.input_tokens);
+    flat = point.output_tok_s < best * least_gain && fills_stages ? flat + 1 : 0;
+    best = std::max(best, point.output_tok_s);
   }
   return curve;
 }
@@ -115,6 +124,11 @@ Offer Trial::offer() const {
     if (weight == std::ranges::max(weights)) {
       offer.bottleneck = run.bottleneck;
     }
+  }
+  const Fabric& fabric = predictor_.fabric();
+  if (const auto used = std::ssize(curves_.layout.gpus); used < fabric.gpu_count()) {
+    offer.warnings.add(fmt::format("{} pays for {} GPUs, but its layout uses only {}",
+                                   fabric.spec().id, fabric.gpu_count(), used));
   }
   return offer;
 }

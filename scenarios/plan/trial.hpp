@@ -43,6 +43,8 @@ class Trial {
   Predictor predictor_;
   Deployment deployment_;
   LayoutCurves curves_;
+  /// Of the last run.
+  int max_batch_tokens_ = 0;
   std::string invalid_;
   std::string refusal_;
 };

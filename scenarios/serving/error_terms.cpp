@@ -166,6 +166,15 @@ Interval interval_around(double value, const ErrorTerms& terms) {
   return {.low = value / factor, .high = value * factor};
 }
 
+Interval interval_of(const Prediction& prediction, const ErrorTerms& terms) {
+  Interval interval = interval_around(prediction.output_tok_s, terms);
+  if (prediction.arrivals) {
+    interval.high =
+        std::min(interval.high, std::max(prediction.arrivals->offered, prediction.output_tok_s));
+  }
+  return interval;
+}
+
 ErrorTerms terms_of_ratio(const ErrorTerms& a, const ErrorTerms& b) {
   ErrorTerms ratio = a;
   for (const auto& [name, term] : b) {
@@ -186,8 +195,13 @@ ErrorSources Predictor::error_sources(const Deployment& deployment, const Worklo
   if (prediction.communication_share > 0) {
     add_communication(fabric().spec(), *parameters_, prediction, sources);
   }
-  for (ErrorTerms* terms : {&sources.parts, &sources.compute, &sources.communication}) {
-    scale(*terms, prediction.exposure.saturation);
+  if (const std::optional<ArrivalLoad>& arrivals = prediction.arrivals) {
+    // Speed only shortens the end of the run, unless an error uses up the spare capacity.
+    const double spare = std::log(arrivals->capacity / prediction.output_tok_s);
+    const double exposed = 1 - spare / (eighty_percent * deviation_of(error_terms(sources)));
+    for (ErrorTerms* terms : {&sources.parts, &sources.compute, &sources.communication}) {
+      scale(*terms, std::min(1.0, std::max(exposed, arrivals->drain)));
+    }
   }
   return sources;
 }

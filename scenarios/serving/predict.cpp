@@ -14,6 +14,8 @@ namespace {
 constexpr double requests_per_client = 10;
 /// A benchmark seldom ends on a full batch.
 constexpr double offline_batches = 3.5;
+/// Enough that the start and end of a run hardly lower the capacity that it shows.
+constexpr double capacity_batches = 8;
 /// Arrivals last this long, within a range of requests for each replica.
 constexpr Duration arrival_span = seconds(600);
 constexpr double fewest_arrivals = 1000;
@@ -29,6 +31,11 @@ MemoryUse memory_use(const ServingSetup& setup, const MemoryPlan& plan) {
           .requests = plan.requests * setup.attention_ranks() * setup.replicas};
 }
 
+/// Of one attention rank.
+double largest_batch(const ServingSetup& setup, const MemoryPlan& memory) {
+  return std::min(memory.requests, 1.0 * memory.budgets.sequences * setup.pp);
+}
+
 double default_requests(const ServingSetup& setup, const Workload& workload,
                         const MemoryPlan& memory) {
   if (workload.clients) {
@@ -38,8 +45,7 @@ double default_requests(const ServingSetup& setup, const Workload& workload,
     const double arrivals = *workload.requests_per_s * in_seconds(arrival_span) / setup.replicas;
     return std::clamp(arrivals, fewest_arrivals, most_arrivals) * setup.replicas;
   }
-  const double batch = std::min(memory.requests, 1.0 * memory.budgets.sequences * setup.pp);
-  return offline_batches * batch * setup.attention_ranks() * setup.replicas;
+  return offline_batches * largest_batch(setup, memory) * setup.attention_ranks() * setup.replicas;
 }
 
 /// Replicas share clients, or else requests, as evenly as they can, so there are at most two kinds
@@ -130,6 +136,15 @@ Prediction Predictor::predict(const Deployment& deployment, const Workload& work
                            {.trace = &kind == kinds.data() ? trace : nullptr});
   }
   Prediction prediction = summarise(fabric(), setup, steps, kinds);
+  if (workload.requests_per_s) {
+    const double batch = largest_batch(setup, memory) * setup.attention_ranks();
+    const ReplicaLoad queued{
+        .workload = {workload.input_tokens, workload.output_tokens},
+        .requests = static_cast<int>(std::min<double>(capacity_batches * batch, most_requests)),
+        .ranks = setup.attention_ranks()};
+    add_arrivals(fabric(), kinds.front(), run_replica(setup, costs, memory, steps, queued),
+                 prediction);
+  }
   prediction.memory = memory_use(setup, memory);
   prediction.scheduler.max_batch_tokens = memory.budgets.tokens;
   prediction.scheduler.max_sequences = memory.budgets.sequences;

@@ -58,8 +58,15 @@ struct Exposure {
   double through_nvlink = 0;
   double through_network = 0;
   double collapse_risk = 0;
-  /// How far throughput follows speed: 1, unless requests arrive more slowly than they are served.
-  double saturation = 1;
+};
+
+/// A run under Poisson arrivals, in output tokens/s.
+struct ArrivalLoad {
+  double offered = 0;
+  /// What the same scheduler serves from a full queue.
+  double capacity = 0;
+  /// The share of the run that follows the last arrival.
+  double drain = 0;
 };
 
 struct Prediction {
@@ -81,6 +88,7 @@ struct Prediction {
   MemoryUse memory;
   SchedulerReport scheduler;
   Exposure exposure;
+  std::optional<ArrivalLoad> arrivals;
   Warnings warnings;
 };
 
@@ -98,6 +106,8 @@ struct Interval {
 using ErrorTerms = std::map<std::string, double>;
 double deviation_of(const ErrorTerms& terms);
 Interval interval_around(double value, const ErrorTerms& terms);
+/// Of its throughput, which cannot pass the load that is offered.
+Interval interval_of(const Prediction& prediction, const ErrorTerms& terms);
 /// The terms of a / b, in which shared errors cancel.
 ErrorTerms terms_of_ratio(const ErrorTerms& a, const ErrorTerms& b);
 /// The chance that a ratio with these terms is really above one.

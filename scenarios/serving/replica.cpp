@@ -164,6 +164,7 @@ class Replica {
     same.steps += repeats;
     same.tokens += step_.tokens * repeats;
     same.split.add(step_.split, repeats);
+    same.prefill_attention += step_.prefill_attention * repeats;
   }
 
   void advance() {
@@ -247,7 +248,7 @@ class Replica {
     return "gpu" + to_text(setup_.gpus_of(0, stage));
   }
 
-  /// The layers' parts are gathered into one span each, inside the step's own.
+  /// The layers' parts are gathered into one span each, below the step's own.
   void trace_step(int stage, Duration start) {
     const Batch& batch = *std::ranges::max_element(batches_, {}, &Batch::tokens);
     const std::string track = track_of(stage);

@@ -22,6 +22,7 @@ struct StepClass {
   /// Summed over the steps, and the split over their stages too.
   double tokens = 0;
   TimeSplit split;
+  Duration prefill_attention;
 };
 
 struct ReplicaRun {

@@ -139,6 +139,11 @@ ServingSetup set_up(const Fabric& fabric, const Deployment& deployment) {
   return setup;
 }
 
+void check_serving_table(const Value& table) {
+  ServingSettings unused;
+  read_settings(table, unused);
+}
+
 void check_workload(const Workload& workload) {
   const auto check = [](double figure, const char* flag, double lowest, double highest) {
     static_cast<void>(Value(figure).written_at(flag).as_number(lowest, highest));

@@ -49,6 +49,8 @@ struct ServingSetup {
 
 /// Throws an InputError for a layout that the model or the fabric cannot take, or a bad setting.
 ServingSetup set_up(const Fabric& fabric, const Deployment& deployment);
+/// Throws an InputError for a [serving] table with a bad key or value.
+void check_serving_table(const Value& table);
 /// Throws an InputError for a workload beyond the limits.
 void check_workload(const Workload& workload);
 /// Whether a model's attention heads can be shared among `ranks` GPUs.

@@ -48,7 +48,7 @@ Shard shard_of(const ServingSetup& setup) {
   Shard shard;
   shard.expert_layers = 1 - static_cast<double>(model.dense_layers) / model.layers;
   shard.sliding_layers = static_cast<double>(model.sliding_layers) / model.layers;
-  add_attention(shard, setup, type);
+  add_attention(shard, setup, model.only_mlps_quantised ? DataType::bf16 : type);
   const auto add_gated_mlp = [&](int intermediate, double layers) {
     add_matrix(shard, 2 * intermediate / ranks, model.hidden, type, layers);
     add_matrix(shard, model.hidden, intermediate / ranks, type, layers);

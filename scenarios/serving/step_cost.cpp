@@ -205,7 +205,12 @@ void StepCosts::time(std::span<const Batch> batches, PipelineStep& step) {
   bool eager = !setup_.settings.cuda_graphs;
   step.tokens = 0;
   for (const Batch& batch : batches) {
-    layer.attention = std::max(layer.attention, attention(batch));
+    const Duration prompts = attention({.prefill = batch.prefill, .pairs = batch.pairs});
+    const Duration both = prompts + attention({.decodes = batch.decodes, .context = batch.context});
+    if (both >= layer.attention) {
+      layer.attention = both;
+      step.prefill_attention = prompts * setup_.model.layers;
+    }
     step.tokens = std::max(step.tokens, batch.tokens());
     sampled = std::max(sampled, batch.sampled());
     context = std::max(context, batch.context);

@@ -37,6 +37,8 @@ struct PipelineStep {
   std::vector<Duration> stages;
   /// Summed over the stages.
   TimeSplit split;
+  /// The part of the split's attention that is for prompts.
+  Duration prefill_attention;
   /// Of the attention rank with the most.
   double tokens = 0;
 };

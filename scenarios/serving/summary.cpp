@@ -10,31 +10,46 @@
 namespace fabricast {
 namespace {
 
+double tokens_of(const ReplicaRun& run) {
+  double tokens = 0;
+  for (const ServedRequest& request : run.requests) {
+    tokens += request.output;
+  }
+  return tokens;
+}
+
 void add_throughput_and_latency(const std::vector<ReplicaKind>& kinds, Prediction& prediction) {
   const int common = std::gcd(kinds.front().copies, kinds.back().copies);
-  std::vector<double> ttft;
-  std::vector<double> tpot;
+  std::vector<double> all_ttft;
+  std::vector<double> all_tpot;
+  double weights = 0;
   for (const ReplicaKind& kind : kinds) {
-    double tokens = 0;
+    std::vector<double> ttft;
+    std::vector<double> tpot;
     for (const ServedRequest& request : kind.run.requests) {
-      tokens += request.output;
-      const Duration decoding = request.last_token - request.first_token;
-      for (int copy = 0; copy < kind.copies / common; ++copy) {
-        ttft.push_back(in_seconds(request.first_token - request.sent));
-        if (request.output > 1) {
-          tpot.push_back(in_seconds(decoding) / (request.output - 1));
-        }
+      ttft.push_back(in_seconds(request.first_token - request.sent));
+      if (request.output > 1) {
+        tpot.push_back(in_seconds(request.last_token - request.first_token) / (request.output - 1));
       }
     }
-    prediction.output_tok_s += tokens * kind.copies / in_seconds(kind.run.length);
+    for (int copy = 0; copy < kind.copies / common; ++copy) {
+      all_ttft.insert(all_ttft.end(), ttft.begin(), ttft.end());
+      all_tpot.insert(all_tpot.end(), tpot.begin(), tpot.end());
+    }
+    // A replica with fewer clients answers each more often, so it counts by its rate of requests.
+    const double weight = 1.0 * kind.load.requests * kind.copies / in_seconds(kind.run.length);
+    weights += weight;
+    prediction.ttft += seconds(mean(ttft)) * weight;
+    prediction.tpot += seconds(mean(tpot)) * weight;
+    prediction.output_tok_s += tokens_of(kind.run) * kind.copies / in_seconds(kind.run.length);
     prediction.scheduler.requests += kind.load.requests * kind.copies;
   }
-  prediction.ttft = seconds(mean(ttft));
-  prediction.ttft_p50 = seconds(median(ttft));
-  prediction.ttft_p99 = seconds(quantile(ttft, 0.99));
-  prediction.tpot = seconds(mean(tpot));
-  prediction.tpot_p50 = seconds(median(tpot));
-  prediction.tpot_p99 = seconds(quantile(tpot, 0.99));
+  prediction.ttft = prediction.ttft / weights;
+  prediction.ttft_p50 = seconds(median(all_ttft));
+  prediction.ttft_p99 = seconds(quantile(all_ttft, 0.99));
+  prediction.tpot = prediction.tpot / weights;
+  prediction.tpot_p50 = seconds(median(all_tpot));
+  prediction.tpot_p99 = seconds(quantile(all_tpot, 0.99));
 }
 
 void add_time_shares(const ServingSetup& setup, const ReplicaRun& run, Prediction& prediction) {
@@ -97,7 +112,8 @@ void add_exposure(const Fabric& fabric, const StepCosts& steps, const ReplicaRun
     }
     const double tokens = same.tokens / same.steps;
     const double kernels = (same.split.gemm + same.split.attention) / total;
-    const double arithmetic = same.split.gemm / total * steps.arithmetic_share(tokens);
+    const double arithmetic =
+        (same.split.gemm * steps.arithmetic_share(tokens) + same.prefill_attention) / total;
     exposure.gpu_arithmetic += arithmetic;
     exposure.gpu_memory += kernels - arithmetic;
     for (const CollectiveUse& use : steps.collectives_of(tokens, same.split.collectives())) {
@@ -119,21 +135,6 @@ std::string bottleneck_of(const Prediction& prediction) {
   return exposure.gpu_arithmetic > exposure.gpu_memory ? "gpu compute" : "gpu memory";
 }
 
-/// Under arrivals that a deployment keeps up with, speed only shortens the end of the run.
-void add_saturation(const ReplicaKind& kind, Prediction& prediction) {
-  const std::vector<ServedRequest>& requests = kind.run.requests;
-  const auto wait = [](const ServedRequest& request) { return request.first_token - request.sent; };
-  const Duration arriving = requests.back().sent;
-  if (requests.size() > 1 && wait(requests.back()) - wait(requests.front()) > arriving * 0.03) {
-    prediction.warnings.add(fmt::format(
-        "{:g} requests/s is more than this deployment serves, so its queue and TTFT grow for as "
-        "long as the run lasts",
-        *kind.load.workload.requests_per_s));
-  } else {
-    prediction.exposure.saturation = 1 - arriving / kind.run.length;
-  }
-}
-
 }  // namespace
 
 Prediction summarise(const Fabric& fabric, const ServingSetup& setup, const StepCosts& steps,
@@ -150,10 +151,27 @@ Prediction summarise(const Fabric& fabric, const ServingSetup& setup, const Step
   add_time_shares(setup, busiest.run, prediction);
   add_exposure(fabric, steps, busiest.run, prediction);
   prediction.bottleneck = bottleneck_of(prediction);
-  if (busiest.load.workload.requests_per_s) {
-    add_saturation(busiest, prediction);
-  }
   return prediction;
+}
+
+void add_arrivals(const Fabric& fabric, const ReplicaKind& busiest, const ReplicaRun& flat_out,
+                  Prediction& prediction) {
+  const std::vector<ServedRequest>& requests = busiest.run.requests;
+  const double rate = *busiest.load.workload.requests_per_s;
+  const Duration arriving = requests.back().sent;
+  const ArrivalLoad& load = prediction.arrivals.emplace(ArrivalLoad{
+      .offered = rate * tokens_of(busiest.run) / static_cast<double>(requests.size()),
+      .capacity = prediction.layout.replicas * tokens_of(flat_out) / in_seconds(flat_out.length),
+      .drain = 1 - arriving / busiest.run.length});
+  const auto wait = [](const ServedRequest& request) { return request.first_token - request.sent; };
+  const bool queue_grew =
+      requests.size() > 1 && wait(requests.back()) - wait(requests.front()) > arriving * 0.03;
+  if (queue_grew || load.offered > 1.03 * std::max(load.capacity, prediction.output_tok_s)) {
+    prediction.warnings.add(fmt::format(
+        "{:g} requests/s is more than this deployment serves on {}, so its queue and TTFT grow "
+        "for as long as the run lasts",
+        rate, fabric.spec().id));
+  }
 }
 
 }  // namespace fabricast

@@ -20,4 +20,8 @@ struct ReplicaKind {
 Prediction summarise(const Fabric& fabric, const ServingSetup& setup, const StepCosts& steps,
                      const std::vector<ReplicaKind>& kinds);
 
+/// For a run under arrivals, given what one replica does `flat_out`, from a full queue.
+void add_arrivals(const Fabric& fabric, const ReplicaKind& busiest, const ReplicaRun& flat_out,
+                  Prediction& prediction);
+
 }  // namespace fabricast

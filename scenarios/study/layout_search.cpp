@@ -35,13 +35,17 @@ std::vector<Layout> dense_layouts(const Model& model, const Fabric& fabric) {
 }  // namespace
 
 std::vector<Deployment> deployments_to_try(const ServedModel& model, const Fabric& fabric) {
+  Deployment given = model.deployment;
+  for (const std::string& key : fabric.spec().overridden_serving_keys) {
+    given.serving.erase(key);
+  }
   if (!model.search_layouts) {
-    return {model.deployment};
+    return {given};
   }
   const int experts = model.deployment.model.experts;
   std::vector<Deployment> all;
   for (const Layout& layout : dense_layouts(model.deployment.model, fabric)) {
-    Deployment deployment = model.deployment;
+    Deployment deployment = given;
     deployment.layout = layout;
     all.push_back(deployment);
     if (experts > 0 && *layout.tp > 1 && experts % *layout.tp == 0) {

@@ -9,6 +9,7 @@
 #include "base/files.hpp"
 #include "base/text.hpp"
 #include "base/toml.hpp"
+#include "scenarios/serving/setup.hpp"
 
 namespace fabricast {
 namespace {
@@ -150,7 +151,9 @@ FabricSource read_fabric_source(const Value& fabric, const Value& keys, const St
 
 FabricSpec load_study_fabric(const FabricSource& source) {
   try {
-    return load_fabric_spec(source);
+    FabricSpec spec = load_fabric_spec(source);
+    check_serving_table(spec.serving);
+    return spec;
   } catch (const InputError& error) {
     if (std::string_view(error.what()).starts_with(source.written_in)) {
       throw;

@@ -52,12 +52,13 @@ class Trainer {
 
   /// The fewest that fit, or one sequence each if none do.
   [[nodiscard]] MicroBatches micro_batches(bool recompute) const {
-    const double share = static_cast<double>(job_.batch_tokens) / ranks_;
+    // A sequence is never split, so a small batch leaves some ranks idle.
+    const double share = std::max<double>(1.0 * job_.batch_tokens / ranks_, job_.sequence);
     const Bytes fixed = memory(0, recompute);
     const double room = (fabric_.spec().gpu.memory - fixed) / (memory(1, recompute) - fixed);
     const double sequences = std::max(1.0, std::floor(room / job_.sequence));
     const double count = share <= room ? 1 : std::ceil(share / (sequences * job_.sequence));
-    const double largest = std::min(share, std::max<double>(share / count, job_.sequence));
+    const double largest = std::max<double>(share / count, job_.sequence);
     return {static_cast<int>(count), share / count, recompute, memory(largest, recompute)};
   }
 
@@ -237,6 +238,12 @@ TrainingStep train_step(const CollectiveCache& collectives, const Model& model,
                                            "heads of {}; choose a tp that does",
                                            job.tp, fabric.gpu_count(), model.heads, model.id));
   }
+  if (job.batch_tokens < job.sequence) {
+    throw InputError(
+        fmt::format("a batch of {} tokens cannot hold one sequence of {}; raise "
+                    "--batch-tokens, which counts the tokens of all GPUs together",
+                    job.batch_tokens, job.sequence));
+  }
   const Trainer trainer(collectives, model, job);
   const Bytes memory = fabric.spec().gpu.memory;
   std::optional<TrainingStep> fastest;
@@ -256,10 +263,11 @@ TrainingStep train_step(const CollectiveCache& collectives, const Model& model,
   }
   fastest->warnings.add("training is not validated against measured runs");
   if (job.batch_tokens / fastest->data_parallel < job.sequence) {
-    fastest->warnings.add(fmt::format(
-        "a batch of {} tokens is less than one sequence for each of {} data-parallel ranks; the "
-        "batch counts the tokens of all GPUs together",
-        job.batch_tokens, fastest->data_parallel));
+    fastest->warnings.add(
+        fmt::format("a batch of {} tokens is less than one sequence for each of {} data-parallel "
+                    "ranks, so some idle; the "
+                    "batch counts the tokens of all GPUs together",
+                    job.batch_tokens, fastest->data_parallel));
   }
   return *fastest;
 }

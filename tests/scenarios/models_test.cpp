@@ -138,6 +138,17 @@ TEST_CASE("a checkpoint that skips attention quantises only its experts") {
   CHECK_FALSE(only_experts(R"("vision_model.*.self_attn", "layers.*.self_attn.q_norm")"));
 }
 
+TEST_CASE("a dense checkpoint that skips attention quantises only its MLPs") {
+  CHECK(config("llama",
+               R"("quantization_config": {"quant_method": "fp8", "ignore": ["re:.*self_attn.*"]})")
+            .only_mlps_quantised);
+}
+
+TEST_CASE("experts of a size but no number are refused, not taken for a dense model") {
+  CHECK_CONTAINS(error_of([] { return config("llama", R"("moe_intermediate_size": 256)"); }),
+                 "add num_experts");
+}
+
 TEST_CASE("architectures that cannot be modelled are refused by name") {
   CHECK_CONTAINS(error_of([] { return config("jamba"); }), "'jamba': it has state-space");
   CHECK_CONTAINS(error_of([] { return config("qwen3_next"); }), "linear-attention");

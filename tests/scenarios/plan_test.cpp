@@ -79,6 +79,26 @@ TEST_CASE("the search ends at the latency limits, and no fixed choice does much 
   CHECK(frontier.back().output_tok_s == point.output_tok_s);
 }
 
+TEST_CASE("the search climbs past the dip of a pipeline that its prompts do not fill") {
+  const std::string plan =
+      "model = 'llama-3.1-8b'\nworkload = { input = 1000, output = 2 }\nlayout = { tp = 1, pp = 8 "
+      "}\n";
+  const auto best = [&](const std::string& more) {
+    return ranking_of(plan + more + candidate("hgx-h100", 1e5)).options.front().output_tok_s.value;
+  };
+  CHECK(best("") > 0.98 * best("concurrency = [64, 512]\n"));
+}
+
+TEST_CASE("a grid's [serving] keys win over the plan's, and a misspelt one is an error") {
+  const auto with_grid = [](const std::string& key) {
+    return "serving = { max_sequences = 1 }\n" + replicas + candidate("hgx-h100", 1e5) +
+           "grid = { serving = { " + key + " = [1, 64] } }\n";
+  };
+  const Ranking ranking = ranking_of(with_grid("max_sequences"));
+  CHECK(ranking.options[0].output_tok_s.value > 2 * ranking.options[1].output_tok_s.value);
+  CHECK_CONTAINS(error_in(with_grid("max_sequence")), "p.toml:");
+}
+
 TEST_CASE("at its break-even price a system ties, and there the choice flips") {
   const auto with_hgx_at = [](double price) {
     return ranking_of(replicas + candidate("dual-switch-144", 1e5) + candidate("hgx-h100", price));

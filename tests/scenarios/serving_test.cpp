@@ -164,6 +164,33 @@ TEST_CASE("Poisson arrivals are seeded, served at their rate, and queue under ov
   CHECK_CONTAINS(heavy.warnings.messages()[0], "more than this deployment serves");
 }
 
+TEST_CASE("near its capacity, an interval under arrivals opens downwards only") {
+  const Deployment llama = fp8("llama-3.1-8b", {.tp = 1});
+  const auto at = [&](double rate) {
+    const Workload arriving{.input_tokens = 1000, .output_tokens = 100, .requests_per_s = rate};
+    const Prediction run = hgx().predict(llama, arriving);
+    return std::pair(run, interval_of(run, hgx().error_terms(llama, arriving, run)));
+  };
+  const auto [light, narrow] = at(2);
+  CHECK(narrow.low > 0.98 * light.output_tok_s);
+  const double most = light.arrivals.value().capacity / 100;
+  const auto [heavy, wide] = at(0.97 * most);
+  CHECK(wide.low < 0.9 * heavy.output_tok_s);
+  CHECK(wide.high <= 0.97 * most * 100 * (1 + 1e-9));
+  CHECK(heavy.warnings.messages().empty());
+  CHECK_CONTAINS(at(1.2 * most).first.warnings.messages().front(), "serves on hgx-h100");
+}
+
+TEST_CASE("uneven replicas obey Little's law") {
+  const Prediction run =
+      hgx().predict(fp8("llama-3.1-8b", {.tp = 1, .replicas = 6}), {30000, 16, 8});
+  CHECK(run.output_tok_s == within(0.05, 8 * 16 / in_seconds(run.ttft + run.tpot * 15)));
+}
+
+TEST_CASE("attention over a long prompt is arithmetic") {
+  CHECK(hgx().predict(fp8("llama-3.1-8b", {.tp = 1}), {100000, 1, 1}).bottleneck == "gpu compute");
+}
+
 TEST_CASE("layouts and settings that cannot run are refused with a fix") {
   const auto refusal = [](const Deployment& deployment, const Workload& workload = busy) {
     return error_of([&] { return hgx().predict(deployment, workload); });

@@ -56,6 +56,15 @@ TEST_CASE("DDP reduces gradients once, so a larger batch hides them better") {
   CHECK(large.communication_share < small.communication_share / 4);
 }
 
+TEST_CASE("a sequence is never split among ranks") {
+  const auto step_of = [](int batch) {
+    return step_on({"hgx-h100"}, {Strategy::fsdp, 1, batch, 4096});
+  };
+  CHECK(step_of(4096).micro_batches.memory == step_of(8 * 4096).micro_batches.memory);
+  CHECK(step_of(8 * 4096).tok_s == within(1e-9, 8 * step_of(4096).tok_s));
+  CHECK_CONTAINS(error_of([&] { return step_of(4095); }), "cannot hold one sequence");
+}
+
 TEST_CASE("training checks its memory and its split") {
   const auto refusal = [](const std::string& model) {
     return error_of<DoesNotFit>(

@@ -1,5 +1,7 @@
 #include "tools/cli/fabric_flags.hpp"
 
+#include "scenarios/serving/setup.hpp"
+
 namespace fabricast {
 
 std::vector<Flag> with_fabric_overrides(std::vector<Flag> flags) {
@@ -26,6 +28,12 @@ FabricSource fabric_source(const Arguments& arguments, const std::string& fabric
           .overrides = arguments.all("--set"),
           .calibrations = arguments.all("--calibration"),
           .place = arguments.has("--fabric") ? "--fabric" : ""};
+}
+
+FabricSpec load_given_fabric(const Arguments& arguments, const std::string& flag) {
+  FabricSpec spec = load_fabric_spec(fabric_source(arguments, arguments.text(flag)));
+  check_serving_table(spec.serving);
+  return spec;
 }
 
 }  // namespace fabricast

@@ -103,7 +103,7 @@ std::string load_text(const Workload& workload) {
 
 Value prediction_fields(const Workload& workload, const Prediction& prediction,
                         const ErrorTerms& terms) {
-  const Interval interval = interval_around(prediction.output_tok_s, terms);
+  const Interval interval = interval_of(prediction, terms);
   const bool offline = !workload.clients && !workload.requests_per_s;
   return Value::table({{"concurrency", offline ? Value("max") : Value(workload.clients)},
                        {"rate_per_s", workload.requests_per_s},

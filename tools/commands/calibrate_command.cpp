@@ -103,7 +103,7 @@ LogHints hints_from(const Arguments& arguments, const FabricSpec& spec) {
 }
 
 Output run(const Arguments& arguments) {
-  const FabricSpec spec = load_fabric_spec(fabric_source(arguments, arguments.text("--fabric")));
+  const FabricSpec spec = load_given_fabric(arguments);
   const Evidence evidence =
       gather_evidence(arguments.all("FILE"), spec, hints_from(arguments, spec));
   const CalibrationResult result = calibrate(evidence, spec, arguments.workers());

@@ -82,7 +82,7 @@ Value add_row(TextTable& table, Bytes size, double factor, const CollectiveResul
 Output run(const Arguments& arguments) {
   const Operation operation = operation_names.parse(arguments.text("--op"), "--op");
   const std::vector<Bytes> sizes = parse_sizes(arguments.text("--sizes"));
-  const Fabric fabric(load_fabric_spec(fabric_source(arguments, arguments.text("--fabric"))));
+  const Fabric fabric(load_given_fabric(arguments));
   const GpuList gpus = gpus_from(arguments, fabric);
   const Communicator communicator(fabric, {gpus}, settings_from(arguments, fabric, operation));
   const auto largest = static_cast<std::size_t>(std::ranges::max_element(sizes) - sizes.begin());

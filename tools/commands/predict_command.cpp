@@ -38,7 +38,7 @@ std::string result_table(const std::vector<Result>& results) {
   header.insert(header.end(), {"communicating", "bottleneck"});
   TextTable table(header);
   for (const auto& [workload, prediction, terms] : results) {
-    const Interval interval = interval_around(prediction.output_tok_s, terms);
+    const Interval interval = interval_of(prediction, terms);
     std::vector<std::string> row{load_text(workload), figure(prediction.output_tok_s),
                                  figure(interval.low) + " to " + figure(interval.high)};
     const auto add_latency = [&](Duration mean, Duration p50, Duration p99) {
@@ -161,7 +161,7 @@ Output describe(const FabricSpec& fabric, const Deployment& deployment, const Re
 }
 
 Output run(const Arguments& arguments) {
-  const FabricSpec spec = load_fabric_spec(fabric_source(arguments, arguments.text("--fabric")));
+  const FabricSpec spec = load_given_fabric(arguments);
   const Deployment deployment = deployment_from(arguments);
   const std::vector<Workload> workloads = workloads_from(arguments);
   const Predictor predictor{Fabric(spec)};

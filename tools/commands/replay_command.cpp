@@ -39,7 +39,7 @@ std::string summary_line(const Replay& replay) {
 }
 
 Output run(const Arguments& arguments) {
-  const Fabric fabric(load_fabric_spec(fabric_source(arguments, arguments.text("--fabric"))));
+  const Fabric fabric(load_given_fabric(arguments));
   const std::string file = arguments.text("schedule");
   const CopySchedule schedule =
       parse_copy_schedule(read_text_file(file, gib(1)), file, fabric.gpu_count());

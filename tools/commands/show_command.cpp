@@ -53,7 +53,7 @@ Value summary_fields(const FabricSummary& summary) {
 }
 
 Output show(const Arguments& arguments) {
-  const FabricSpec spec = load_fabric_spec(fabric_source(arguments, arguments.text("FABRIC")));
+  const FabricSpec spec = load_given_fabric(arguments, "FABRIC");
   const std::string format = arguments.format();
   if (format == "dot" || format == "svg") {
     const Fabric fabric(spec);

@@ -13,7 +13,7 @@ Output train(const Arguments& arguments) {
       .tp = arguments.count("--tp", 1, most_gpus).value_or(1),
       .batch_tokens = *arguments.count("--batch-tokens", 1, most_batch_tokens),
       .sequence = *arguments.count("--sequence", 1, most_sequence_tokens)};
-  const Fabric fabric(load_fabric_spec(fabric_source(arguments, arguments.text("--fabric"))));
+  const Fabric fabric(load_given_fabric(arguments));
   const Model model = load_model(arguments.text("--model"));
   const TrainingStep step = train_step(CollectiveCache(fabric), model, job);
   const MicroBatches& batches = step.micro_batches;

@@ -81,7 +81,7 @@ class ComparisonReport {
 
   /// The loads stand evenly spaced, since "max" has no place on a scale.
   [[nodiscard]] Axis load_axis() const {
-    Axis axis{.label = "concurrency"};
+    Axis axis{.label = load_name(scenario_)};
     std::vector<std::string> names;
     for (const std::size_t load : grid_.loads) {
       axis.ticks.push_back(static_cast<double>(names.size()));
@@ -104,7 +104,7 @@ class ComparisonReport {
       if (const Outcome& outcome = at(cell, fabric, grid_.loads[index]).outcome;
           outcome.prediction) {
         const double tok_s = outcome.prediction->output_tok_s;
-        const Interval band = interval_around(tok_s, outcome.terms);
+        const Interval band = interval_of(*outcome.prediction, outcome.terms);
         series.points.push_back({static_cast<double>(index), tok_s, band.low, band.high});
       }
     }
@@ -147,13 +147,13 @@ class ComparisonReport {
         rows.push_back(
             {lengths_text(scenario_.lengths[cell.lengths]), scenario_.models[cell.model].name});
         for (const std::size_t load : grid_.loads) {
-          const std::optional<Figure>& gain = at(cell, grid_.fabrics[index], load).gain;
+          const auto& [outcome, gain] = at(cell, grid_.fabrics[index], load);
           rows.back().cells.push_back(
               gain ? HeatCell{gain->value, gain_text(gain->value), with_interval(*gain, gain_text)}
-                   : HeatCell{.text = "no fit"});
+                   : HeatCell{.text = outcome.prediction ? "only it fits" : "no fit"});
         }
       }
-      page_.figure(draw_heat_map("concurrency", columns, rows),
+      page_.figure(draw_heat_map(load_name(scenario_), columns, rows),
                    fmt::format("The gain of {} over {}. Rows give the tokens in and out.",
                                scenario_.fabrics[grid_.fabrics[index]].id, first));
     }
@@ -162,10 +162,10 @@ class ComparisonReport {
   void add_time() {
     const std::size_t load = grid_.loads[grid_.loads.size() * 2 / 3];
     page_.section("Where the time goes",
-                  fmt::format("The time that the same work takes at concurrency {}; shorter is "
+                  fmt::format("The time that the same work takes at {} {}; shorter is "
                               "better. A fabric can shorten only the last two parts, in "
                               "which GPUs wait for each other.",
-                              load_text(scenario_.loads[load])));
+                              load_name(scenario_), load_text(scenario_.loads[load])));
     std::vector<StackedBar> bars;
     for (const Cell& cell : cases_) {
       const std::string group = fmt::format("{}, {}", scenario_.models[cell.model].name,

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 #include <cmath>
+#include <set>
 
 #include <fmt/core.h>
 
@@ -51,11 +52,12 @@ std::string claims_sentence(const std::vector<ClaimVerdict>& claims) {
       leaning > 0 ? fmt::format(" ({} would hold but for the error bars)", leaning) : "");
 }
 
-Rows cell_rows(const Scenario& scenario, const Comparison& comparison) {
+std::string cell_table(const Scenario& scenario, const Comparison& comparison) {
   const Selection& grid = scenario.grid;
   const bool one_case = grid.models.size() == 1 && grid.lengths.size() == 1;
-  Rows rows{{"model", "workload", "load", "fabric", "tokens/s", "gain (80% interval)", "TTFT ms",
-             "TPOT ms", "comm", "bottleneck"}};
+  Rows rows{{"model", "workload", "load", "fabric", "layout", "tokens/s", "gain (80% interval)",
+             "TTFT ms", "TPOT ms", "comm", "bottleneck"}};
+  std::set<std::string> layouts;
   // The fabrics of one case stand together.
   for (Cell cell : Selection{{0}, grid.models, grid.lengths, grid.loads}.cells()) {
     for (const std::size_t fabric : grid.fabrics) {
@@ -66,24 +68,41 @@ Rows cell_rows(const Scenario& scenario, const Comparison& comparison) {
           load_text(scenario.loads[cell.load]), scenario.fabrics[fabric].id};
       if (const std::optional<Prediction>& run = result.outcome.prediction) {
         const bool has_gain = result.gain && fabric != grid.fabrics.front();
-        row.insert(row.end(), {figure_text(run->output_tok_s),
-                               has_gain ? with_interval(*result.gain, gain_text) : "",
-                               figure_text(in_ms(run->ttft)), figure_text(in_ms(run->tpot)),
-                               percent(run->communication_share), run->bottleneck});
+        layouts.insert(layout_text(run->layout, result.outcome.attention_dp));
+        row.insert(
+            row.end(),
+            {layout_text(run->layout, result.outcome.attention_dp), figure_text(run->output_tok_s),
+             has_gain ? with_interval(*result.gain, gain_text) : "", figure_text(in_ms(run->ttft)),
+             figure_text(in_ms(run->tpot)), percent(run->communication_share), run->bottleneck});
       } else {
-        row.insert(row.end(), {"-", "", "-", "-", "-", "does not fit"});
+        row.insert(row.end(), {"-", "-", "", "-", "-", "-", "does not fit"});
       }
-      rows.body.emplace_back(row.begin() + (one_case ? 2 : 0), row.end());
+      rows.body.push_back(row);
     }
   }
-  rows.header.erase(rows.header.begin(), rows.header.begin() + (one_case ? 2 : 0));
-  return rows;
+  const auto drop_columns = [&](int first, int end) {
+    rows.header.erase(rows.header.begin() + first, rows.header.begin() + end);
+    for (std::vector<std::string>& row : rows.body) {
+      row.erase(row.begin() + first, row.begin() + end);
+    }
+  };
+  // What every row shares is said once.
+  std::vector<std::string> shared;
+  if (one_case) {
+    shared = {rows.body.front()[0], rows.body.front()[1] + " tokens in/out"};
+  }
+  if (layouts.size() == 1) {
+    shared.push_back(*layouts.begin());
+    drop_columns(4, 5);
+  }
+  drop_columns(0, one_case ? 2 : 0);
+  return (shared.empty() ? "" : wrapped(join(shared, ", ") + ":")) + terminal_table(rows);
 }
 
 /// A row for each model and workload, and a column for each load.
 Rows gain_rows(const Scenario& scenario, const Comparison& comparison, std::size_t fabric) {
   const Selection& grid = scenario.grid;
-  Rows rows{{"gain at concurrency", "in/out"}};
+  Rows rows{{"gain at " + load_name(scenario), "in/out"}};
   for (const std::size_t load : grid.loads) {
     rows.header.push_back(load_text(scenario.loads[load]));
   }
@@ -109,7 +128,7 @@ std::string cells_text(const Scenario& scenario, const Comparison& comparison) {
   const std::vector<std::size_t>& fabrics = scenario.grid.fabrics;
   const bool one_case = scenario.grid.models.size() == 1 && scenario.grid.lengths.size() == 1;
   if (comparison.cells.size() <= most_listed || fabrics.size() == 1 || one_case) {
-    return terminal_table(cell_rows(scenario, comparison));
+    return cell_table(scenario, comparison);
   }
   std::vector<std::string> tables;
   for (std::size_t index = 1; index < fabrics.size(); ++index) {
@@ -160,6 +179,13 @@ std::vector<std::string> answer_of(const Scenario& scenario, const Comparison& c
     sentences.push_back(claims_sentence(comparison.claims));
   }
   return sentences;
+}
+
+std::string load_name(const Scenario& scenario) {
+  const auto is_rate = [&](std::size_t load) {
+    return scenario.loads[load].requests_per_s.has_value();
+  };
+  return std::ranges::any_of(scenario.grid.loads, is_rate) ? "load" : "concurrency";
 }
 
 std::string verdict_text(std::optional<bool> holds) {

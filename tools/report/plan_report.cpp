@@ -84,9 +84,11 @@ class PlanReport {
     if (!ranking_.contest || ranking_.contest->flips.empty()) {
       return;
     }
-    page_.section("What would change the choice",
-                  "Each input is moved alone. One that is not listed changes nothing even if it "
-                  "moves tenfold (or, for the latency allowed, rises by a quarter).");
+    page_.section(
+        "What would change the choice",
+        "The two leaders' prices, the economics and the workload mix are each moved alone, up to "
+        "tenfold, and the latency allowed up by a quarter. Only those that change the winner are "
+        "listed. Any other system wins below its break-even price.");
     Rows rows{{"if", "the winner is"}};
     for (const Flip& flip : ranking_.contest->flips) {
       rows.body.push_back({change_text(flip), flip.winner});

@@ -56,19 +56,27 @@ void add_contest(const Plan& plan, const Ranking& ranking, std::vector<std::stri
                                         change_text(contest.flips.front())));
 }
 
-Rows option_rows(const Plan& plan, const std::vector<const Option*>& options) {
+/// Long names go above the table, which would otherwise outgrow the terminal.
+std::string option_table(const Plan& plan, const std::vector<const Option*>& options) {
+  constexpr std::size_t longest_name = 28;
+  const bool numbered = std::ranges::any_of(
+      options, [](const Option* option) { return option->name.size() > longest_name; });
+  std::string key;
   Rows rows{{"fabric", "layout", "clients", "tok/s", "TTFT ms", "TPOT ms", "servers", "tok/J",
              plan.economics.currency + "/Mtok"}};
   for (const Option* shown : options) {
     const Option& option = *shown;
     const OperatingPoint& point = option.offer.point;
-    rows.body.push_back({option.name, layout_text(point.layout, point.attention_dp),
+    const std::string number = fmt::format("#{}", rows.body.size() + 1);
+    key += fmt::format("{:<4}{}\n", number, option.name);
+    rows.body.push_back({numbered ? number : option.name,
+                         layout_text(point.layout, point.attention_dp),
                          std::to_string(point.clients), figure_text(point.output_tok_s),
                          figure_text(in_ms(point.ttft)), figure_text(in_ms(point.tpot)),
                          fmt::format("{:.0f}", option.servers),
                          figure_text(option.tokens_per_joule), figure_text(option.cost.value)});
   }
-  return rows;
+  return (numbered ? key + "\n" : "") + terminal_table(rows);
 }
 
 std::string more_text(std::size_t count, std::size_t shown, std::string_view kind = "") {
@@ -138,7 +146,7 @@ std::string plan_text(const Plan& plan, const Ranking& ranking) {
   }
   if (!ranking.options.empty()) {
     const std::vector<const Option*> shown = highlights_of(plan, ranking, options_shown);
-    text += "\n" + terminal_table(option_rows(plan, shown)) +
+    text += "\n" + option_table(plan, shown) +
             more_text(ranking.options.size(), shown.size(), ", such as dearer copies of these");
   }
   if (!ranking.rejected.empty()) {
