@@ -2,12 +2,12 @@
 
 #include <algorithm>
 #include <cstdint>
-#include <deque>
 #include <optional>
 
 #include <fmt/core.h>
 
 #include "base/csv_numbers.hpp"
+#include "base/csv_rows.hpp"
 #include "base/error.hpp"
 #include "base/names.hpp"
 #include "base/text.hpp"
@@ -16,7 +16,6 @@ namespace fabricast {
 namespace {
 
 constexpr int most_title_rows = 1000;
-constexpr std::size_t most_columns = 20'000;
 
 /// Up to nine digits and nothing else.
 inline std::optional<std::uint32_t> to_digits(std::string_view text) {
@@ -30,102 +29,6 @@ inline std::optional<std::uint32_t> to_digits(std::string_view text) {
   }
   return text.empty() || text.size() > 9 ? std::nullopt : std::optional(whole);
 }
-
-/// Cuts text into rows of trimmed cells.
-class Rows {
- public:
-  Rows() = default;
-  Rows(std::string_view text, char separator, int first_line)
-      : rest_(text), separator_(separator), next_line_(first_line) {}
-
-  bool next() {
-    cells_.clear();
-    if (!unescaped_.empty()) {
-      unescaped_.clear();
-    }
-    line_ = next_line_++;
-    for (bool more = !rest_.empty() && take_bare_cells(); more && cells_.size() <= most_columns;) {
-      const std::string_view cell = take_cell();
-      const bool is_tight = cell.empty() || (cell.front() > ' ' && cell.back() > ' ');
-      cells_.emplace_back(is_tight ? cell : trim(cell));
-      more = rest_.starts_with(separator_);
-      rest_.remove_prefix(rest_.empty() ? 0 : 1);
-    }
-    return !cells_.empty();
-  }
-
-  [[nodiscard]] const std::vector<std::string_view>& cells() const { return cells_; }
-  [[nodiscard]] std::string_view rest() const { return rest_; }
-  [[nodiscard]] char separator() const { return separator_; }
-  [[nodiscard]] int line() const { return line_; }
-  [[nodiscard]] bool quote_left_open() const { return quote_left_open_; }
-  /// The rows after this one.
-  [[nodiscard]] Rows following() const { return {rest_, separator_, next_line_}; }
-
- private:
-  /// The quick way, for as long as cells have no quotes and no blanks at their ends. False if the
-  /// row has no other cells.
-  bool take_bare_cells() {
-    const char separator = separator_;
-    const char* start = rest_.data();
-    const char* const end = start + rest_.size();
-    bool more = true;
-    while (more && cells_.size() < most_columns) {
-      const char* stop = start;
-      while (stop != end && *stop != separator && *stop != '\n') {
-        ++stop;
-      }
-      if (stop == end || (stop != start && (*start <= '"' || stop[-1] <= ' '))) {
-        break;
-      }
-      cells_.emplace_back(start, stop);
-      more = *stop == separator;
-      start = stop + 1;
-    }
-    rest_ = {start, end};
-    return more;
-  }
-
-  std::string_view take_plain() {
-    std::size_t length = 0;
-    while (length < rest_.size() && rest_[length] != separator_ && rest_[length] != '\n') {
-      ++length;
-    }
-    const std::string_view cell = rest_.substr(0, length);
-    rest_.remove_prefix(length);
-    return cell;
-  }
-
-  std::string_view take_cell() {
-    while (rest_.starts_with(' ')) {
-      rest_.remove_prefix(1);
-    }
-    if (!rest_.starts_with('"')) {
-      return take_plain();
-    }
-    std::string& cell = unescaped_.emplace_back();
-    while (rest_.starts_with('"')) {
-      const auto close = rest_.find('"', 1);
-      if (close == std::string_view::npos) {
-        quote_left_open_ = true;
-        return take_plain();
-      }
-      cell += rest_.substr(1, close - 1);
-      rest_.remove_prefix(close + 1);
-      cell += rest_.starts_with('"') ? "\"" : "";
-    }
-    next_line_ += static_cast<int>(std::count(cell.begin(), cell.end(), '\n'));
-    return cell += take_plain();
-  }
-
-  std::string_view rest_;
-  char separator_ = ',';
-  int line_ = 0;
-  int next_line_ = 1;
-  bool quote_left_open_ = false;
-  std::vector<std::string_view> cells_;
-  std::deque<std::string> unescaped_;
-};
 
 /// "Start us" is start_us.
 bool names_column(std::string_view cell, std::string_view name) {
@@ -146,8 +49,8 @@ std::vector<std::string> missing_from(const std::vector<std::string_view>& cells
 
 /// The rows from the header on. Each line is tried with each separator, which also passes over a
 /// spreadsheet's "sep=;".
-Rows find_header(std::string_view text, const std::string& file,
-                 const std::vector<std::string>& required) {
+CsvRows find_header(std::string_view text, const std::string& file,
+                    const std::vector<std::string>& required) {
   if (trim(text).empty()) {
     throw InputError(file, fmt::format("the file is empty; it needs a header row like '{}'",
                                        join(required, ",")));
@@ -159,7 +62,7 @@ Rows find_header(std::string_view text, const std::string& file,
     std::optional<char> best;
     std::size_t most_cells = 0;
     for (const char separator : {',', ';', '\t'}) {
-      Rows row(candidate, separator, line);
+      CsvRows row(candidate, separator, line);
       row.next();
       auto missing = missing_from(row.cells(), required);
       if (missing.empty() && row.cells().size() > most_cells) {
@@ -189,7 +92,7 @@ struct Evidence {
 };
 
 /// For each column, and last for the whole table.
-std::vector<Evidence> gather_evidence(Rows rows, std::size_t columns) {
+std::vector<Evidence> gather_evidence(CsvRows rows, std::size_t columns) {
   std::vector<Evidence> found(columns + 1);
   while (rows.next()) {
     for (std::size_t i = 0; i < std::min(columns, rows.cells().size()); ++i) {
@@ -211,8 +114,8 @@ struct CsvReader::State {
   std::string file;
   std::vector<std::string> header;
   int header_line = 0;
-  Rows body;
-  Rows rows;
+  CsvRows body;
+  CsvRows rows;
   /// Gathered when the first ambiguous number is met.
   std::vector<Evidence> evidence;
 
@@ -276,7 +179,7 @@ CsvReader::Column CsvReader::column(std::string_view name) const {
 }
 
 bool CsvReader::next_row() {
-  Rows& rows = state_->rows;
+  CsvRows& rows = state_->rows;
   do {
     if (!rows.next()) {
       return false;

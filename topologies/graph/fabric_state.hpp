@@ -1,0 +1,57 @@
+#pragma once
+
+#include "topologies/graph/paths.hpp"
+#include "topologies/graph/wiring.hpp"
+
+namespace fabricast {
+
+/// A server's resources are its links' directions, then each socket's memory and root complex,
+/// then its share of an oversubscribed network core in each direction.
+struct Fabric::State {
+  FabricSpec spec;
+  Parameters parameters;
+  Wiring wiring;
+  Paths paths;
+  std::vector<Resource> resources;
+  std::vector<Medium> media;
+  /// By socket.
+  std::vector<double> forwarding_weights;
+
+  State(FabricSpec fabric, Parameters figures);
+  void add_resources(int server);
+  [[nodiscard]] bool oversubscribed() const {
+    return !wiring.nics.empty() && spec.cluster.oversubscription > 1;
+  }
+  [[nodiscard]] int per_server() const { return static_cast<int>(media.size()); }
+  [[nodiscard]] ResourceId memory_of(int socket) const {
+    return 2 * (static_cast<int>(wiring.links.size()) + socket);
+  }
+  [[nodiscard]] int local(int gpu) const { return gpu % spec.gpu_count; }
+  [[nodiscard]] int server(int gpu) const { return gpu / spec.gpu_count; }
+
+  [[nodiscard]] bool share_nvswitch(int src, int dst) const {
+    const int domain = spec.cluster.nvlink_nodes;
+    return wiring.nvswitch >= 0 && server(src) / domain == server(dst) / domain;
+  }
+  [[nodiscard]] bool has_route(int src, int dst) const;
+  void check_routes() const;
+  [[nodiscard]] PathClass classify(int src, int dst, const Hops& hops) const;
+  /// Appends `hops` of a server, with the delay of each node that they reach.
+  void extend(Route& route, int in_server, const Hops& hops) const;
+  void extend(Route& route, int in_server, ResourceId hop) const;
+  /// Appends the way between two devices of a server, on which CPUs forward the bytes. Returns its
+  /// class.
+  PathClass extend_as_peer(Route& route, int in_server, int src, int dst) const;
+  void extend_to_memory(Route& route, int in_server, int src, int cpu) const;
+  void extend_from_memory(Route& route, int in_server, int cpu, int dst) const;
+  /// Appends the way between a GPU and an adapter, in either direction.
+  void extend_beside_nic(Route& route, int in_server, int src, int dst) const;
+  [[nodiscard]] int nic_of(int gpu) const {
+    return wiring.nics[local(gpu) * wiring.nics.size() / spec.gpu_count];
+  }
+  [[nodiscard]] Route network_route(int src, int dst) const;
+  [[nodiscard]] Hops to_switch(int src, int dst) const;
+  [[nodiscard]] Route with_bandwidth(Route route) const;
+};
+
+}  // namespace fabricast
