@@ -58,7 +58,6 @@ std::vector<Flag> flags_of(const Command& command) {
 
 void declare(CLI::App& app, const Command& command) {
   CLI::App* sub = app.add_subcommand(command.name, command.summary);
-  sub->footer("Examples:\n  " + join(command.examples, "\n  "));
   for (const Flag& flag : flags_of(command)) {
     if (flag.value.empty()) {
       sub->add_flag(flag.name)->description(flag.help);
@@ -172,7 +171,13 @@ int parse_and_run(std::vector<std::string> arguments, std::ostream& out, std::os
   try {
     app.parse(arguments);
   } catch (const CLI::Success& request) {
-    return app.exit(request, out, err);
+    const int status = app.exit(request, out, err);
+    // Not as a footer, whose lines CLI11 breaks from version 2.5 on.
+    for (const CLI::App* asked : app.get_subcommands()) {
+      const Command& command = commands[index_of_name("command", asked->get_name(), names, "")];
+      out << "Examples:\n  " << join(command.examples, "\n  ") << '\n';
+    }
+    return status;
   } catch (const CLI::ParseError& error) {
     throw InputError(explain(error, app));
   }

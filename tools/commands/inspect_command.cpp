@@ -150,6 +150,7 @@ Output inspect_model(const Model& model) {
                                {"active_parameters", counts.active},
                                {"weights", data_type_names(model.weights)},
                                {"only_experts_quantised", model.only_experts_quantised},
+                               {"only_mlps_quantised", model.only_mlps_quantised},
                                {"layers", model.layers},
                                {"hidden", model.hidden},
                                {"attention", model.latent ? "mla" : "gqa"},

@@ -124,6 +124,7 @@ std::string settings_text(const FabricSpec& spec) {
   note("channels", collectives.channels.has_value(), collectives.channels.value_or(0));
   note("p2p_level", collectives.p2p_level != P2pLevel::standard,
        p2p_level_names(collectives.p2p_level));
+  note("nvls", !collectives.nvls, "false");
   add_serving_keys(spec.serving, settings);
   settings.emplace_back(spec.calibration.parameters.empty() ? "not calibrated" : "calibrated");
   return join(settings, ", ");
