@@ -4,6 +4,7 @@
 #include <limits>
 #include <map>
 #include <mutex>
+#include <ranges>
 
 #include <boost/graph/adjacency_list.hpp>
 #include <boost/graph/dijkstra_shortest_paths_no_color_map.hpp>
@@ -190,9 +191,9 @@ std::vector<Usage> Paths::spread(int src, int dst) const {
   const auto width = [&](int previous, ResourceId hop) {
     return std::min(inflow.at(previous), state_->wiring.links[hop / 2].bandwidth);
   };
-  for (auto node = nodes.rbegin(); node != nodes.rend(); ++node) {
-    for (const auto& [previous, hop] : entrances[*node]) {
-      inflow[*node] += width(previous, hop);
+  for (const int node : std::views::reverse(nodes)) {
+    for (const auto& [previous, hop] : entrances[node]) {
+      inflow[node] += width(previous, hop);
     }
   }
   std::vector<Usage> shares;
