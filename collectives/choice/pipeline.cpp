@@ -18,14 +18,13 @@ struct ProtocolSizes {
 };
 
 ProtocolSizes sizes_of(Protocol protocol) {
-  // The flag protocols forward as their threads go, so a "chunk" of a tree is one pass of the half
-  // of them that works in its direction.
+  // The flag protocols forward as their threads go, so a "chunk" of a tree is one pass of them.
   constexpr Bytes ll128_pass = bytes(38400);
   switch (protocol) {
     case Protocol::ll:
-      return {kib(4), kib(32), kib(4), kib(2), 1};
+      return {kib(4), kib(32), kib(4), kib(4), 1};
     case Protocol::ll128:
-      return {kib(5), kib(562.5), ll128_pass, ll128_pass / 2, 1};
+      return {kib(5), kib(562.5), ll128_pass, ll128_pass, 1};
     default:
       return {kib(32), mib(2), kib(32), kib(512), 2};
   }
@@ -114,9 +113,11 @@ class Cutter {
     Job& job = pipeline_.job;
     use_channels(rings_.channels, sizes_.least);
     const bool all_reduce = job.operation == Operation::all_reduce;
+    // In an all-reduce, half of the threads work in each direction.
+    const double pass = pipeline_.method.protocol == Protocol::simple ? 1 : 0.5;
     // Back-to-back calls overlap along a chain, which has the effect of finer chunks.
     use_rounds(all_reduce
-                   ? sizes_.tree_chunk
+                   ? sizes_.tree_chunk * pass
                    : std::clamp(size_ / (16 * job.channels), sizes_.forwarded, sizes_.tree_chunk));
     if (ideal_) {
       constexpr double finest_rounds = 16384;
