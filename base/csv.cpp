@@ -136,10 +136,6 @@ struct CsvReader::State {
   /// A blank row, a comment, a Markdown fence, or the header again where two files were joined.
   [[nodiscard]] bool holds_no_data() const {
     const auto& cells = rows.cells();
-    if (const std::string_view first = cells.front();
-        !first.empty() && first.front() >= '0' && first.front() <= '9' && first != header.front()) {
-      return false;
-    }
     return std::all_of(cells.begin(), cells.end(), [](auto cell) { return cell.empty(); }) ||
            cells.front().starts_with("# ") ||
            (cells.size() == 1 &&

@@ -24,9 +24,7 @@ class CsvRows {
     }
     line_ = next_line_++;
     for (bool more = !rest_.empty() && take_bare_cells(); more && cells_.size() <= most_columns;) {
-      const std::string_view cell = take_cell();
-      const bool is_tight = cell.empty() || (cell.front() > ' ' && cell.back() > ' ');
-      cells_.emplace_back(is_tight ? cell : trim(cell));
+      cells_.emplace_back(trim(take_cell()));
       more = rest_.starts_with(separator_);
       rest_.remove_prefix(rest_.empty() ? 0 : 1);
     }

@@ -220,10 +220,13 @@ CalibrationResult calibrate(const Evidence& evidence, const FabricSpec& spec,
     refuse_empty(evidence, result);
   }
   Estimates estimates = fit_parts(experiments, known, workers, result);
-  Parameters fitted = known;
-  fitted.set(estimates);
-  if (median_error_of(simulate_with(table, fitted, workers)) > median_error_of(unfitted) + harm) {
+  Parameters after = known;
+  after.set(estimates);
+  std::vector<RowResult> fitted = simulate_with(table, after, workers);
+  if (median_error_of(fitted) > median_error_of(unfitted) + harm) {
     discard_fit(estimates, result);
+    after = known;
+    fitted = unfitted;
   }
   warn_of_surprises(estimates, known, result.warnings);
   for (const auto& [key, estimate] : estimates) {
@@ -237,14 +240,12 @@ CalibrationResult calibrate(const Evidence& evidence, const FabricSpec& spec,
   result.spec.calibration = calibration;
 
   const Parameters before = catalog_under(spec.calibration);
-  const Parameters after = catalog_under(calibration);
   for (CalibratedParameter& parameter : result.parameters) {
     parameter.before = before.estimate(parameter.key).value;
     parameter.after = after.estimate(parameter.key).value;
     parameter.uncertainty = after.estimate(parameter.key).uncertainty;
   }
-  add_errors(simulate_with(benchmarks_of(evidence, spec), before, workers),
-             simulate_with(table, after, workers), result);
+  add_errors(simulate_with(benchmarks_of(evidence, spec), before, workers), fitted, result);
   return result;
 }
 

@@ -218,11 +218,10 @@ double explained(const std::vector<double>& before, const std::vector<double>& a
   return gain;
 }
 
-/// False if no further fault is needed or found.
-bool infer_a_fault(const Evidence& evidence, const Parameters& parameters, const Workers& workers,
-                   Diagnosis& diagnosis) {
+/// `before` is the slowness on the diagnosis so far. False if no further fault is needed or found.
+bool infer_a_fault(const Evidence& evidence, const std::vector<double>& before,
+                   const Parameters& parameters, const Workers& workers, Diagnosis& diagnosis) {
   constexpr double as_good = 0.9;
-  const std::vector<double> before = slowness_on(diagnosis.spec, evidence, parameters);
   if (before.empty() || std::ranges::max(before) < suspicious - noticeable) {
     return false;
   }
@@ -276,12 +275,14 @@ Diagnosis diagnose(const Evidence& evidence, const FabricSpec& spec, const Param
   note_acs(evidence, diagnosis);
   note_peer_access(evidence, diagnosis);
   const Evidence large = bandwidth_figures(evidence);
+  std::vector<double> slowness = slowness_on(diagnosis.spec, large, parameters);
   for (int found = 0; found < most_inferred_faults; ++found) {
-    if (!infer_a_fault(large, parameters, workers, diagnosis)) {
+    if (!infer_a_fault(large, slowness, parameters, workers, diagnosis)) {
       break;
     }
+    slowness = slowness_on(diagnosis.spec, large, parameters);
   }
-  warn_of_gap(slowness_on(diagnosis.spec, large, parameters), diagnosis.warnings);
+  warn_of_gap(slowness, diagnosis.warnings);
   return diagnosis;
 }
 

@@ -125,9 +125,7 @@ bool expects_p2p(const FabricSpec& spec, const GpuList& gpus) {
 
 /// A lone bound on the channels matters only where NCCL would have gone beyond it.
 void bound_channels(const CollectiveRun& run, const FabricSpec& spec, Sweep& sweep) {
-  constexpr int any = 1024;
-  if (run.settings.channels ||
-      (channels_allowed(run, 1) == 1 && channels_allowed(run, any) == any)) {
+  if (run.settings.channels || !bounds_channels(run)) {
     return;
   }
   const int usual = search_rings(Group(Fabric(spec), sweep.gpus, run.settings)).channels;

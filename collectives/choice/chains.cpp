@@ -19,8 +19,9 @@ Adapter adapter_of(const Group& group, int rank) {
 /// 0 on the adapter's own switch, 1 through their CPU, and 3 across sockets.
 int distance_to_adapter(const Group& group, int rank) {
   const Node& gpu = group.fabric().gpu_node(group.gpus()[rank]);
+  const int nearest = adapter_of(group, rank).second;
   const Node& nic = *std::ranges::find_if(group.fabric().nodes(), [&](const Node& node) {
-    return node.kind == NodeKind::nic && node.index == adapter_of(group, rank).second;
+    return node.kind == NodeKind::nic && node.index == nearest;
   });
   return nic.parent == gpu.parent ? 0 : nic.cpu == gpu.cpu ? 1 : 3;
 }

@@ -92,10 +92,7 @@ class ScheduleReader {
       } else {
         forward_references_.emplace_back(row, name);
       }
-      rest.remove_prefix(name.size());
-      while (!rest.empty() && static_cast<unsigned char>(rest.front()) <= ' ') {
-        rest.remove_prefix(1);
-      }
+      rest = trim(rest.substr(name.size()));
     }
   }
 

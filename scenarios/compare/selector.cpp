@@ -85,9 +85,9 @@ Warnings Selector::unused_definitions() const {
   if (const Value* models = file_.document.find("model")) {
     for (const Value::Entry& model : models->entries()) {
       if (std::ranges::none_of(model_names_, [&](auto& it) { return same_name(it, model.key); })) {
-        warnings.add(
-            model.value.place() +
-            R"(: no list of models names this one, so it is unused; a name with a dot needs quotes, as in [model."llama-3.1-8b"])");
+        warnings.add(model.value.place() +
+                     ": no list of models names this one, so it is unused; a name with a dot "
+                     R"(needs quotes, as in [model."llama-3.1-8b"])");
       }
     }
   }

@@ -265,8 +265,7 @@ TrainingStep train_step(const CollectiveCache& collectives, const Model& model,
   if (job.batch_tokens / fastest->data_parallel < job.sequence) {
     fastest->warnings.add(
         fmt::format("a batch of {} tokens is less than one sequence for each of {} data-parallel "
-                    "ranks, so some idle; the "
-                    "batch counts the tokens of all GPUs together",
+                    "ranks, so some idle; the batch counts the tokens of all GPUs together",
                     job.batch_tokens, fastest->data_parallel));
   }
   return *fastest;

@@ -172,7 +172,7 @@ int parse_and_run(std::vector<std::string> arguments, std::ostream& out, std::os
     app.parse(arguments);
   } catch (const CLI::Success& request) {
     const int status = app.exit(request, out, err);
-    // Not as a footer, whose lines CLI11 breaks from version 2.5 on.
+    // Not as a footer, whose lines newer versions of CLI11 break.
     for (const CLI::App* asked : app.get_subcommands()) {
       const Command& command = commands[index_of_name("command", asked->get_name(), names, "")];
       out << "Examples:\n  " << join(command.examples, "\n  ") << '\n';

@@ -68,12 +68,12 @@ std::string cell_table(const Scenario& scenario, const Comparison& comparison) {
           load_text(scenario.loads[cell.load]), scenario.fabrics[fabric].id};
       if (const std::optional<Prediction>& run = result.outcome.prediction) {
         const bool has_gain = result.gain && fabric != grid.fabrics.front();
-        layouts.insert(layout_text(run->layout, result.outcome.attention_dp));
-        row.insert(
-            row.end(),
-            {layout_text(run->layout, result.outcome.attention_dp), figure_text(run->output_tok_s),
-             has_gain ? with_interval(*result.gain, gain_text) : "", figure_text(in_ms(run->ttft)),
-             figure_text(in_ms(run->tpot)), percent(run->communication_share), run->bottleneck});
+        const std::string layout = layout_text(run->layout, result.outcome.attention_dp);
+        layouts.insert(layout);
+        row.insert(row.end(), {layout, figure_text(run->output_tok_s),
+                               has_gain ? with_interval(*result.gain, gain_text) : "",
+                               figure_text(in_ms(run->ttft)), figure_text(in_ms(run->tpot)),
+                               percent(run->communication_share), run->bottleneck});
       } else {
         row.insert(row.end(), {"-", "-", "", "-", "-", "-", "does not fit"});
       }

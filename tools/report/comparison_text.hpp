@@ -11,9 +11,9 @@ namespace fabricast {
 /// What a comparison found, in a few plain sentences.
 std::vector<std::string> answer_of(const Scenario& scenario, const Comparison& comparison);
 
-/// "holds", "fails" or "cannot be told".
 /// What the grid's loads are: "concurrency", or with arrival rates among them "load".
 std::string load_name(const Scenario& scenario);
+/// "holds", "fails" or "cannot be told".
 std::string verdict_text(std::optional<bool> holds);
 /// "at least +38%".
 std::string claimed_text(const Check& check);

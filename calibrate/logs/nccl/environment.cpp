@@ -56,20 +56,14 @@ std::vector<Protocol> protocols_of(const CollectiveRun& run) {
 
 /// NCCL also takes the numbers that its early versions gave the levels.
 P2pLevel p2p_level_of(const CollectiveRun& run) {
-  constexpr std::array<std::pair<std::string_view, P2pLevel>, 10> levels{{{"nvl", P2pLevel::nvl},
-                                                                          {"pix", P2pLevel::pix},
-                                                                          {"1", P2pLevel::pix},
-                                                                          {"pxb", P2pLevel::pxb},
-                                                                          {"2", P2pLevel::pxb},
-                                                                          {"phb", P2pLevel::phb},
-                                                                          {"3", P2pLevel::phb},
-                                                                          {"sys", P2pLevel::sys},
-                                                                          {"4", P2pLevel::sys},
-                                                                          {"5", P2pLevel::sys}}};
-  const std::string value = value_of(run, "NCCL_P2P_LEVEL");
-  for (const auto& [name, level] : levels) {
+  constexpr std::array<std::string_view, 6> numbered{"loc", "pix", "pxb", "phb", "sys", "sys"};
+  std::string value = value_of(run, "NCCL_P2P_LEVEL");
+  if (value.size() == 1 && value >= "0" && value <= "5") {
+    value = numbered.at(value.front() - '0');
+  }
+  for (const std::string_view name : p2p_level_names.names) {
     if (same_name(name, value)) {
-      return level;
+      return p2p_level_names.parse(name, "");
     }
   }
   return run.settings.p2p_level;
@@ -95,6 +89,10 @@ void apply_environment(CollectiveRun& run) {
   }
 }
 
+bool bounds_channels(const CollectiveRun& run) {
+  return channel_bound(run, "MIN").value_or(1) > 1 || channel_bound(run, "MAX").has_value();
+}
+
 int channels_allowed(const CollectiveRun& run, int usual) {
   return std::max(std::min(usual, channel_bound(run, "MAX").value_or(usual)),
                   channel_bound(run, "MIN").value_or(1));
@@ -117,7 +115,7 @@ std::vector<std::string> unmodelled_assignments(const CollectiveRun& run) {
   if (algorithms.empty() || (algorithms.size() == 2 && algorithms.back() == Algorithm::nvls)) {
     add("NCCL_ALGO");
   }
-  if (protocols_of(run).size() % 2 == 0) {
+  if (const std::size_t protocols = protocols_of(run).size(); protocols == 0 || protocols == 2) {
     add("NCCL_PROTO");
   }
   for (const char* name : {"NCCL_BUFFSIZE", "NCCL_NTHREADS", "NCCL_GRAPH_FILE", "NCCL_TUNER_PLUGIN",

@@ -11,6 +11,7 @@ namespace fabricast {
 /// Fills in the settings that they force.
 void apply_environment(CollectiveRun& run);
 
+bool bounds_channels(const CollectiveRun& run);
 /// The channels that they leave of the `usual` number.
 int channels_allowed(const CollectiveRun& run, int usual);
 
