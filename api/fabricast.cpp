@@ -1,7 +1,7 @@
 #include "fabricast/fabricast.hpp"
 
 #include "collectives/communicator.hpp"
-#include "scenarios/serving/predict.hpp"
+#include "scenarios/workloads/serving/predict.hpp"
 #include "topologies/spec/load.hpp"
 
 namespace fabricast {

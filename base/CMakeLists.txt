@@ -3,6 +3,8 @@ fabricast_layer(base PRIVATE Threads::Threads toml11::toml11 nlohmann_json::nloh
 # Catalogs, presets and shipped scenarios travel inside the binary, so that it works anywhere.
 file(GLOB_RECURSE data CONFIGURE_DEPENDS RELATIVE ${PROJECT_SOURCE_DIR}
   ${PROJECT_SOURCE_DIR}/topologies/*.toml
+  ${PROJECT_SOURCE_DIR}/collectives/*.toml
+  ${PROJECT_SOURCE_DIR}/calibrate/*.toml
   ${PROJECT_SOURCE_DIR}/scenarios/*.toml
   ${PROJECT_SOURCE_DIR}/tools/*.css)
 list(JOIN data "|" joined)

@@ -15,6 +15,8 @@ struct EmbeddedFile {
 const std::vector<EmbeddedFile>& embedded_files();
 /// Those directly in a folder such as "topologies/presets".
 std::vector<EmbeddedFile> embedded_folder(std::string_view folder);
+/// Those of one name, such as "parameters.toml", in any folder.
+std::vector<EmbeddedFile> embedded_named(std::string_view name);
 /// The text of a file that must exist.
 std::string_view embedded_text(std::string_view path);
 

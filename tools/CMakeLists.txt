@@ -1,4 +1,4 @@
-fabricast_layer(tools USES calibrate PRIVATE CLI11::CLI11 EXCEPT "^(main.cpp|bench/|fuzz/)")
+fabricast_layer(tools USES calibrate PRIVATE CLI11::CLI11 EXCEPT "^(main.cpp|dev/)")
 set_source_files_properties(cli/run.cpp PROPERTIES
   COMPILE_DEFINITIONS FABRICAST_VERSION="${PROJECT_VERSION}")
 
@@ -24,6 +24,6 @@ target_link_libraries(fabricast_cli PRIVATE fabricast_tools)
 fabricast_warnings(fabricast_cli)
 
 if(PROJECT_IS_TOP_LEVEL)
-  add_subdirectory(bench EXCLUDE_FROM_ALL)
-  add_subdirectory(fuzz EXCLUDE_FROM_ALL)
+  add_subdirectory(dev/bench EXCLUDE_FROM_ALL)
+  add_subdirectory(dev/fuzz EXCLUDE_FROM_ALL)
 endif()

@@ -6,7 +6,7 @@
 
 #include <fmt/core.h>
 
-#include "scenarios/kernels/kernel_model.hpp"
+#include "scenarios/workloads/kernels/kernel_model.hpp"
 #include "topologies/spec/load.hpp"
 #include "topologies/spec/write.hpp"
 

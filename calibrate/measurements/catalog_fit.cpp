@@ -139,10 +139,9 @@ CatalogFit fit_catalog(const CatalogFitRequest& request) {
 }
 
 std::string fitted_file(const CatalogFit& fit, const std::string& group) {
-  std::string text = fmt::format(
-      "# Written by `fabricast fit`. The keys are defined in ../parameters/{}.toml.\n"
-      "# An uncertainty is the standard deviation of the value's logarithm.\n",
-      group);
+  std::string text =
+      "# Written by `fabricast fit`. The keys are defined in parameters.toml.\n"
+      "# An uncertainty is the standard deviation of the value's logarithm.\n";
   for (const FittedParameter& parameter : fit.parameters) {
     if (definition_of(parameter.key).group == group) {
       text += fmt::format("\"{}\" = {{ value = {:.4g}, uncertainty = {:.2g} }}\n", parameter.key,

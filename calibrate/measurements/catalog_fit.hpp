@@ -37,7 +37,7 @@ struct CatalogFit {
 /// a link's or a kernel's parameters just as far as the direct measurements leave them free.
 CatalogFit fit_catalog(const CatalogFitRequest& request);
 
-/// The text of topologies/catalog/fitted/GROUP.toml.
+/// The text of a group's fitted.toml.
 std::string fitted_file(const CatalogFit& fit, const std::string& group);
 
 }  // namespace fabricast

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
-#include "scenarios/serving/predict.hpp"
+#include "scenarios/workloads/serving/predict.hpp"
 #include "tests/support/checks.hpp"
 
 namespace fabricast {

@@ -9,7 +9,7 @@
 #include "calibrate/probe/measure/plan.hpp"
 #include "calibrate/probe/measure/report.hpp"
 #include "collectives/communicator.hpp"
-#include "scenarios/kernels/kernel_model.hpp"
+#include "scenarios/workloads/kernels/kernel_model.hpp"
 
 namespace fabricast::testing {
 namespace {

@@ -6,7 +6,7 @@
 
 #include "base/files.hpp"
 #include "base/text.hpp"
-#include "scenarios/study/study_file.hpp"
+#include "scenarios/studies/study_file.hpp"
 #include "tests/support/checks.hpp"
 #include "tests/support/files.hpp"
 #include "tests/tools/run_cli.hpp"

@@ -1,6 +1,6 @@
 #include "tools/cli/fabric_flags.hpp"
 
-#include "scenarios/serving/setup.hpp"
+#include "scenarios/workloads/serving/setup.hpp"
 
 namespace fabricast {
 

@@ -2,7 +2,7 @@
 
 #include <vector>
 
-#include "scenarios/serving/predict.hpp"
+#include "scenarios/workloads/serving/predict.hpp"
 #include "tools/cli/command.hpp"
 
 namespace fabricast {

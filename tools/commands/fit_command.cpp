@@ -94,8 +94,7 @@ Command fit_command() {
                      .help = "Fit only these parameters (" + join(parameter_groups(), ", ") +
                              "); repeatable",
                      .repeatable = true},
-                    {"-o,--output", "FOLDER",
-                     "Write GROUP.toml here; the catalog's are in topologies/catalog/fitted"},
+                    {"-o,--output", "FOLDER", "Write each group's values here, as GROUP.toml"},
                     {"--warm", "", "Start from the catalog's fitted values"},
                     {"--rounds", "N", "Take new slopes at most this often (default: 10)"},
                     {"--rows-per-machine", "N", "Thin each table to about this many for the fit"},

@@ -2,7 +2,7 @@
 
 #include "base/files.hpp"
 #include "calibrate/logs/log.hpp"
-#include "scenarios/models/model_config.hpp"
+#include "scenarios/workloads/models/model_config.hpp"
 #include "tools/cli/command.hpp"
 #include "tools/render/log_text.hpp"
 #include "tools/render/text_table.hpp"

@@ -7,7 +7,7 @@
 #include "base/files.hpp"
 #include "base/text.hpp"
 #include "base/toml.hpp"
-#include "scenarios/models/model.hpp"
+#include "scenarios/workloads/models/model.hpp"
 #include "tools/cli/command.hpp"
 #include "tools/render/text_table.hpp"
 #include "topologies/catalog/catalog.hpp"
@@ -86,7 +86,7 @@ Rows model_rows() {
 
 Rows scenario_rows() {
   Rows rows;
-  for (const EmbeddedFile& file : embedded_folder("scenarios/shipped")) {
+  for (const EmbeddedFile& file : embedded_folder("scenarios/studies/compare/shipped")) {
     const Value document = parse_toml(file.text, std::string(file.path));
     rows.push_back(Value::table({{"id", file_stem(file.path)}, {"name", document.at("name")}}));
   }

@@ -1,6 +1,6 @@
 #include <fmt/core.h>
 
-#include "scenarios/train/training.hpp"
+#include "scenarios/workloads/training/training.hpp"
 #include "tools/cli/fabric_flags.hpp"
 #include "tools/render/text_table.hpp"
 

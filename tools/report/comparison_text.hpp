@@ -3,7 +3,7 @@
 #include <string>
 #include <vector>
 
-#include "scenarios/compare/comparison.hpp"
+#include "scenarios/studies/compare/comparison.hpp"
 #include "tools/report/wording.hpp"
 
 namespace fabricast {

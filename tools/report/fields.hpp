@@ -1,8 +1,8 @@
 #pragma once
 
 #include "base/value.hpp"
-#include "scenarios/compare/comparison.hpp"
-#include "scenarios/plan/ranking.hpp"
+#include "scenarios/studies/compare/comparison.hpp"
+#include "scenarios/studies/plan/ranking.hpp"
 
 // The JSON of `compare` and `plan`.
 namespace fabricast {

@@ -6,7 +6,7 @@
 
 #include "base/embedded.hpp"
 #include "base/text.hpp"
-#include "scenarios/study/time_shares.hpp"
+#include "scenarios/studies/time_shares.hpp"
 #include "tools/render/fabric_drawing.hpp"
 #include "tools/render/markup.hpp"
 #include "tools/render/text_table.hpp"

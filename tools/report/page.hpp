@@ -4,8 +4,8 @@
 #include <string_view>
 #include <vector>
 
-#include "scenarios/serving/predict.hpp"
-#include "scenarios/study/study_file.hpp"
+#include "scenarios/studies/study_file.hpp"
+#include "scenarios/workloads/serving/predict.hpp"
 #include "tools/render/chart.hpp"
 #include "tools/report/wording.hpp"
 

@@ -3,7 +3,7 @@
 #include <string>
 #include <vector>
 
-#include "scenarios/plan/ranking.hpp"
+#include "scenarios/studies/plan/ranking.hpp"
 #include "tools/report/wording.hpp"
 
 namespace fabricast {

@@ -2,8 +2,8 @@
 
 #include <string>
 
-#include "scenarios/compare/comparison.hpp"
-#include "scenarios/plan/ranking.hpp"
+#include "scenarios/studies/compare/comparison.hpp"
+#include "scenarios/studies/plan/ranking.hpp"
 
 // Self-contained HTML pages for someone who signs the order.
 namespace fabricast {

@@ -5,9 +5,9 @@
 #include <string_view>
 #include <vector>
 
-#include "scenarios/study/economics.hpp"
-#include "scenarios/study/layout_search.hpp"
-#include "scenarios/study/sample.hpp"
+#include "scenarios/studies/economics.hpp"
+#include "scenarios/studies/layout_search.hpp"
+#include "scenarios/studies/sample.hpp"
 
 // How comparisons and plans put figures into words, for the terminal and the reports alike.
 namespace fabricast {

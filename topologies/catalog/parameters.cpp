@@ -37,7 +37,7 @@ std::string_view member_of(std::string_view key) {
 const Estimates& fitted_estimates() {
   static const Estimates fitted = [] {
     Estimates all;
-    for (const EmbeddedFile& file : embedded_folder("topologies/catalog/fitted")) {
+    for (const EmbeddedFile& file : embedded_named("fitted.toml")) {
       all.merge(read_estimates(parse_toml(file.text, std::string(file.path)), Basis::fitted));
     }
     return all;
@@ -50,10 +50,11 @@ const Estimates& fitted_estimates() {
 const std::vector<ParameterDefinition>& parameter_definitions() {
   static const std::vector<ParameterDefinition> definitions = [] {
     std::vector<ParameterDefinition> all;
-    for (const EmbeddedFile& file : embedded_folder("topologies/catalog/parameters")) {
+    for (const EmbeddedFile& file : embedded_named("parameters.toml")) {
+      const std::string group = file_stem(file.path.substr(0, file.path.rfind('/')));
       const Value document = parse_toml(file.text, std::string(file.path));
       for (const auto& [name, table] : document.entries()) {
-        all.push_back(read_definition(name, table, file_stem(file.path)));
+        all.push_back(read_definition(name, table, group));
       }
     }
     return all;

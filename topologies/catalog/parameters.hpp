@@ -18,7 +18,7 @@
 // A member without an estimate of its own follows the pooled value.
 namespace fabricast {
 
-/// One table of catalog/parameters/GROUP.toml. Uncertainties are standard deviations of the
+/// One table of a GROUP/parameters.toml. Uncertainties are standard deviations of the
 /// logarithm, so 0.1 is about 10%.
 struct ParameterDefinition {
   std::string name;
@@ -71,7 +71,7 @@ class Parameters {
  public:
   /// The definitions' starting values alone.
   Parameters() = default;
-  /// With the fitted values of catalog/fitted/*.toml.
+  /// With the fitted values of every GROUP/fitted.toml.
   static const Parameters& catalog();
 
   /// In the definition's unit. This searches a map, so read once and keep the figure.

@@ -5,7 +5,7 @@
 
 #include "calibrate/measurements/tables/cells.hpp"
 #include "calibrate/measurements/tables/readers.hpp"
-#include "scenarios/kernels/kernel_model.hpp"
+#include "scenarios/workloads/kernels/kernel_model.hpp"
 #include "topologies/catalog/catalog.hpp"
 
 namespace fabricast {

@@ -12,7 +12,7 @@
 #include "calibrate/measurements/tables/cells.hpp"
 #include "calibrate/measurements/tables/readers.hpp"
 #include "calibrate/measurements/tables/serving_findings.hpp"
-#include "scenarios/serving/predict.hpp"
+#include "scenarios/workloads/serving/predict.hpp"
 
 namespace fabricast {
 namespace {

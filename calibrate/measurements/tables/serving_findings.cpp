@@ -11,7 +11,7 @@
 #include "base/statistics.hpp"
 #include "base/text.hpp"
 #include "calibrate/measurements/scores.hpp"
-#include "scenarios/serving/predict.hpp"
+#include "scenarios/workloads/serving/predict.hpp"
 
 namespace fabricast {
 namespace {

@@ -1,0 +1,106 @@
+#include "scenarios/studies/compare/comparison.hpp"
+
+#include <set>
+
+#include <fmt/core.h>
+
+namespace fabricast {
+namespace {
+
+Sample throughput(const Outcome& outcome) {
+  return {outcome.prediction->output_tok_s, outcome.terms};
+}
+
+WhatIfResult summarise(const std::vector<Pairing>& pairings, const Simulations& simulations) {
+  std::vector<Sample> subjects;
+  std::vector<Sample> baselines;
+  std::vector<Sample> gains;
+  for (const Pairing& pairing : pairings) {
+    const Outcome& subject = simulations.outcome(pairing.subject);
+    const Outcome& baseline = simulations.outcome(*pairing.baseline);
+    if (subject.prediction && baseline.prediction) {
+      subjects.push_back(throughput(subject));
+      baselines.push_back(throughput(baseline));
+      gains.push_back(gain_of(subjects.back(), baselines.back()));
+    }
+  }
+  if (gains.empty()) {
+    return {};
+  }
+  return {.gain = GainSummary{gains.size(), mean_of(gains).figure(), least_of(gains).value,
+                              greatest_of(gains).value},
+          .output_tok_s = mean_of(subjects).size,
+          .baseline_output_tok_s = mean_of(baselines).size};
+}
+
+/// The grid's cells on one fabric, each with its like on the first.
+std::vector<Pairing> against_first(Selection grid, std::size_t fabric) {
+  const std::size_t first = grid.fabrics.front();
+  grid.fabrics = {fabric};
+  std::vector<Pairing> pairings;
+  for (const Cell& cell : grid.cells()) {
+    pairings.push_back({cell, Cell{first, cell.model, cell.lengths, cell.load}});
+  }
+  return pairings;
+}
+
+void add_grid(const Scenario& scenario, const Simulations& simulations, Comparison& comparison) {
+  bool any_fits = false;
+  // One warning for each fabric and model is enough.
+  std::set<std::pair<std::size_t, std::size_t>> refused;
+  for (const std::size_t fabric : scenario.grid.fabrics) {
+    const std::vector<Pairing> pairings = against_first(scenario.grid, fabric);
+    for (const auto& [cell, first] : pairings) {
+      CellResult result{simulations.outcome(cell)};
+      if (const Outcome& baseline = simulations.outcome(*first); result.outcome.prediction) {
+        any_fits = true;
+        if (baseline.prediction) {
+          result.gain = gain_of(throughput(result.outcome), throughput(baseline)).figure();
+          const std::size_t gpus = result.outcome.prediction->layout.gpus.size();
+          if (const std::size_t others = baseline.prediction->layout.gpus.size(); gpus != others) {
+            comparison.warnings.add(fmt::format("the gain sets {} GPUs of {} against {} of {}",
+                                                gpus, scenario.fabrics[fabric].id, others,
+                                                scenario.fabrics[first->fabric].id));
+          }
+        }
+      } else if (refused.emplace(fabric, cell.model).second) {
+        comparison.warnings.add(
+            fmt::format("on {}: {}", scenario.fabrics[fabric].id, result.outcome.refusal));
+      }
+      comparison.cells[cell] = std::move(result);
+    }
+    comparison.gains.push_back(summarise(pairings, simulations).gain);
+  }
+  comparison.gains.erase(comparison.gains.begin());
+  if (!any_fits) {
+    throw DoesNotFit(comparison.cells.begin()->second.outcome.refusal);
+  }
+}
+
+}  // namespace
+
+Comparison compare(const Scenario& scenario, const Workers& workers) {
+  const Simulations simulations(scenario, workers);
+  Comparison comparison{.warnings = scenario.warnings};
+  comparison.warnings.add(simulations.warnings());
+  add_grid(scenario, simulations, comparison);
+  for (const Claim& claim : scenario.claims) {
+    comparison.claims.push_back(judge(claim, simulations));
+  }
+  for (const WhatIf& what_if : scenario.what_ifs) {
+    WhatIfResult& result =
+        comparison.what_ifs.emplace_back(summarise(what_if.measure.pairings, simulations));
+    result.name = what_if.name;
+    if (!result.gain) {
+      comparison.warnings.add(
+          fmt::format("the what-if '{}' has no case that fits on both sides", what_if.name));
+    }
+    const std::optional<GainSummary>& first = comparison.what_ifs.front().gain;
+    if (result.gain && first && first->mean.value > 0.01) {
+      result.share_left = result.gain->mean.value / first->mean.value;
+    }
+  }
+  return comparison;
+}
+
+}  // namespace fabricast

@@ -1,0 +1,66 @@
+#include "scenarios/studies/economics.hpp"
+
+#include "scenarios/studies/study_file.hpp"
+
+namespace fabricast {
+namespace {
+
+constexpr double seconds_per_year = 365.0 * 24 * 3600;
+constexpr double joules_per_kwh = 3.6e6;
+
+}  // namespace
+
+Economics read_economics(const Value& document) {
+  Economics economics;
+  const Value* table = document.find("economics");
+  if (table == nullptr) {
+    return economics;
+  }
+  table->allow_keys({"currency", "lifetime_years", "utilisation", "electricity_per_kwh", "pue"});
+  const auto read = [&](std::string_view key, double& figure, double lowest, double highest) {
+    if (const Value* given = table->find(key)) {
+      figure = given->as_number(lowest, highest);
+    }
+  };
+  read("lifetime_years", economics.lifetime_years, 0.01, 100);
+  read("utilisation", economics.utilisation, 0.001, 1);
+  read("electricity_per_kwh", economics.electricity_per_kwh, 0, 1e6);
+  read("pue", economics.pue, 1, 10);
+  if (const Value* currency = table->find("currency")) {
+    economics.currency = read_label(*currency);
+  }
+  return economics;
+}
+
+double read_price(const Value& value, bool may_be_free) {
+  return value.as_number(may_be_free ? 0 : 1, 1e15);
+}
+
+Power system_power(const FabricSpec& spec) {
+  if (spec.cost.power) {
+    return *spec.cost.power;
+  }
+  Power server = rest_of_server + spec.gpu.power * spec.gpu_count;
+  for (const CpuSpec& cpu : spec.cpus) {
+    server += cpu.part.power;
+  }
+  for (const SwitchSpec& chip : spec.switches) {
+    server += chip.part ? chip.part->power : Power();
+  }
+  return server * spec.cluster.nodes;
+}
+
+TokenCost token_cost(const Economics& economics, const Ownership& system, double output_tok_s) {
+  const double seconds_per_million = 1e6 / output_tok_s;
+  const double busy_seconds = economics.lifetime_years * seconds_per_year * economics.utilisation;
+  const double kwh = in_watts(system.power) * economics.pue * seconds_per_million / joules_per_kwh;
+  return {system.price * seconds_per_million / busy_seconds, kwh * economics.electricity_per_kwh};
+}
+
+double price_for_cost(const Economics& economics, Power power, double output_tok_s,
+                      double cost_per_million) {
+  const TokenCost at_unit_price = token_cost(economics, {1, power}, output_tok_s);
+  return (cost_per_million - at_unit_price.electricity) / at_unit_price.purchase;
+}
+
+}  // namespace fabricast

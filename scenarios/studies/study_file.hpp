@@ -1,0 +1,68 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "scenarios/studies/layout_search.hpp"
+#include "topologies/spec/load.hpp"
+
+// What scenario files and plan files have in common. Every reader throws an InputError with the
+// place, the cause and a suggestion.
+namespace fabricast {
+
+struct StudyFile {
+  /// Paths inside the file are relative to this one.
+  std::string path;
+  std::string text;
+  Value document;
+};
+
+/// The file so named in an embedded `folder`, or else the one at that path. `kind` is what to call
+/// it in messages.
+StudyFile open_study(const std::string& name, std::string_view kind, std::string_view folder);
+
+/// What a file says about itself, for people.
+struct Heading {
+  std::string name;
+  std::string about;
+  std::vector<std::string> assumptions;
+};
+/// Also checks `format`.
+Heading read_heading(const StudyFile& file);
+inline const std::vector<std::string> heading_keys{"format", "name", "about", "assumptions"};
+
+/// A list's items, or a single value as a list of one. Refuses an empty list.
+std::vector<Value> one_or_more(const Value& value);
+/// The tables of a [[KEY]] list, if there is one.
+std::vector<Value> tables_at(const Value& table, std::string_view key);
+/// The texts under `key`, if there are any.
+std::vector<std::string> texts_at(const Value& table, std::string_view key);
+/// One line of text, for a table's cell.
+std::string read_label(const Value& value);
+/// "name (a, b)", or the name alone.
+std::string with_details(const std::string& name, const std::vector<std::string>& details);
+/// `over`, followed by the entries of `base` that it lacks.
+Value overlaid(const Value& base, Value over);
+std::vector<std::string> concatenated(const std::vector<std::vector<std::string>>& groups);
+
+/// `fabric` with the `set` and `calibration` of `keys`, followed by those of the command line.
+FabricSource read_fabric_source(const Value& fabric, const Value& keys, const StudyFile& file,
+                                const FabricSource& command_line);
+/// As load_fabric_spec, but an error in an override or another file also names the study's line.
+FabricSpec load_study_fabric(const FabricSource& source);
+
+inline const std::vector<std::string> deployment_keys{"weights", "kv", "engine", "layout",
+                                                      "serving"};
+/// `model` with the deployment_keys of `keys`.
+ServedModel read_served_model(const Value& model, const Value& keys, const StudyFile& file);
+
+/// "128/1024", or a table with `input` and `output`, as a workload without a load.
+Workload read_lengths(const Value& value);
+/// "128/1024".
+std::string lengths_text(const Workload& workload);
+/// Clients, "max" or arrivals such as "2.5/s", as workloads without lengths.
+std::vector<Workload> read_loads(const Value& value);
+Workload combined(const Workload& lengths, const Workload& load);
+
+}  // namespace fabricast

@@ -1,0 +1,153 @@
+#pragma once
+
+#include <map>
+#include <memory>
+#include <optional>
+#include <string>
+
+#include "base/error.hpp"
+#include "scenarios/workloads/serving/deployment.hpp"
+#include "topologies/graph/fabric.hpp"
+
+namespace fabricast {
+
+/// Where the GPUs' time goes over a run, as shares that sum to one.
+struct TimeShares {
+  double gemm = 0;
+  double attention = 0;
+  double collective_latency = 0;
+  double collective_bandwidth = 0;
+  double bubbles = 0;
+  double overhead = 0;
+};
+
+/// The memory of the GPU that can cache the fewest tokens.
+struct MemoryUse {
+  Bytes total;
+  Bytes weights;
+  /// The CUDA context, graphs, library buffers and a step's activations.
+  Bytes reserve;
+  Bytes kv_cache;
+  /// How many requests the whole deployment can hold to their last token.
+  double requests = 0;
+};
+
+/// What the scheduler of the busiest replica did.
+struct SchedulerReport {
+  int max_batch_tokens = 0;
+  int max_sequences = 0;
+  /// Of the whole deployment.
+  int requests = 0;
+  /// A stage's busy and idle time for each step, and the tokens of a step on one attention rank.
+  Duration mean_step;
+  double mean_step_tokens = 0;
+  int evictions = 0;
+  /// Whether a request had to wait for room in the KV cache.
+  bool cache_was_full = false;
+};
+
+/// Shares of the run's time that hang on each uncertain thing.
+struct Exposure {
+  double gpu_arithmetic = 0;
+  double gpu_memory = 0;
+  /// Collective time by the resource that limits it; "latency" or "launch" for small messages.
+  std::map<std::string, double> bottlenecks;
+  /// Collective time by whether the bytes pass through a CPU, a PCIe switch, NVLink or a network.
+  double through_cpu = 0;
+  double through_switch = 0;
+  double through_nvlink = 0;
+  double through_network = 0;
+  double collapse_risk = 0;
+};
+
+/// A run under Poisson arrivals, in output tokens/s.
+struct ArrivalLoad {
+  double offered = 0;
+  /// What the same scheduler serves from a full queue.
+  double capacity = 0;
+  /// The share of the run that follows the last arrival.
+  double drain = 0;
+};
+
+struct Prediction {
+  /// With `tp` and `gpus` filled in.
+  Layout layout;
+  double output_tok_s = 0;
+  /// Means.
+  Duration ttft;
+  Duration tpot;
+  Duration ttft_p50;
+  Duration ttft_p99;
+  Duration tpot_p50;
+  Duration tpot_p99;
+  TimeShares shares;
+  double communication_share = 0;
+  /// The resource that limits the collectives that take the most time; where they take under 1%,
+  /// what limits the GPU.
+  std::string bottleneck;
+  MemoryUse memory;
+  SchedulerReport scheduler;
+  Exposure exposure;
+  std::optional<ArrivalLoad> arrivals;
+  Warnings warnings;
+};
+
+/// Standard deviations on either side of a normal distribution's central 80%.
+inline constexpr double eighty_percent = 1.2815515655446004;
+
+/// An 80% interval.
+struct Interval {
+  double low = 0;
+  double high = 0;
+};
+
+/// How far the logarithm of a throughput moves when each independent source of error moves by one
+/// standard deviation. Two predictions share the errors that have the same name.
+using ErrorTerms = std::map<std::string, double>;
+double deviation_of(const ErrorTerms& terms);
+Interval interval_around(double value, const ErrorTerms& terms);
+/// Of its throughput, which cannot pass the load that is offered.
+Interval interval_of(const Prediction& prediction, const ErrorTerms& terms);
+/// The terms of a / b, in which shared errors cancel.
+ErrorTerms terms_of_ratio(const ErrorTerms& a, const ErrorTerms& b);
+/// The chance that a ratio with these terms is really above one.
+double chance_above_one(double ratio, const ErrorTerms& terms);
+
+/// A prediction's errors by origin, so that a fit can size the last two.
+struct ErrorSources {
+  /// From the uncertainty of the parts' parameters.
+  ErrorTerms parts;
+  /// For each unit of the parameters compute_error and communication_error.
+  ErrorTerms compute;
+  ErrorTerms communication;
+};
+
+class CollectiveCache;
+
+/// Predicts serving on one fabric, caching its collectives. Cheap to copy, and safe to share
+/// between threads.
+class Predictor {
+ public:
+  explicit Predictor(const Fabric& fabric);
+  /// With other parameters for kernels and engines, and the same collectives.
+  [[nodiscard]] Predictor with_parameters(Parameters parameters) const;
+
+  [[nodiscard]] const Fabric& fabric() const;
+  /// Throws DoesNotFit, or an InputError for a layout that the model or fabric cannot take.
+  [[nodiscard]] Prediction predict(const Deployment& deployment, const Workload& workload,
+                                   Trace* trace = nullptr) const;
+  /// Throws as `predict` does, and takes microseconds.
+  [[nodiscard]] MemoryUse memory(const Deployment& deployment, const Workload& workload) const;
+  /// The errors of `prediction`, which `predict` gave for the same arguments.
+  [[nodiscard]] ErrorTerms error_terms(const Deployment& deployment, const Workload& workload,
+                                       const Prediction& prediction) const;
+  [[nodiscard]] ErrorSources error_sources(const Deployment& deployment, const Workload& workload,
+                                           const Prediction& prediction) const;
+  [[nodiscard]] ErrorTerms error_terms(const ErrorSources& sources) const;
+
+ private:
+  std::shared_ptr<const CollectiveCache> collectives_;
+  std::shared_ptr<const Parameters> parameters_;
+};
+
+}  // namespace fabricast

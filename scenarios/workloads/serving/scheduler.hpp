@@ -1,0 +1,134 @@
+#pragma once
+
+#include <cstdint>
+#include <deque>
+#include <vector>
+
+#include "scenarios/workloads/serving/memory.hpp"
+
+namespace fabricast {
+
+struct ServedRequest {
+  int input = 0;
+  int output = 0;
+  Duration sent;
+  Duration first_token;
+  Duration last_token;
+  /// While it decodes: its micro-batch, and the step of that micro-batch that completes it.
+  static constexpr int nowhere = -1;
+  int micro_batch = nowhere;
+  std::int64_t last_step = 0;
+};
+
+/// The work of one step on one attention rank, in sums that cost nothing to keep up.
+struct Batch {
+  /// Sequences that produce their next token, and the tokens they attend to in all.
+  double decodes = 0;
+  double context = 0;
+  /// Prompt tokens, their query-key pairs, and the prompts that they complete.
+  double prefill = 0;
+  double pairs = 0;
+  double prompts = 0;
+
+  [[nodiscard]] double tokens() const { return decodes + prefill; }
+  [[nodiscard]] double sampled() const { return decodes + prompts; }
+};
+
+/// Requests by the step that completes them, earliest first. Requests of equal length come in that
+/// order anyway, and bypass the heap.
+class Endings {
+ public:
+  struct Ending {
+    std::int64_t step = 0;
+    int request = 0;
+  };
+  void push(Ending ending);
+  void pop();
+  /// The last ending to leave is always among those in order.
+  [[nodiscard]] bool empty() const { return in_order_.empty(); }
+  [[nodiscard]] const Ending& first() const {
+    return heap_is_first() ? heap_.front() : in_order_.front();
+  }
+
+ private:
+  [[nodiscard]] bool heap_is_first() const {
+    return !heap_.empty() && heap_.front().step <= in_order_.front().step;
+  }
+
+  std::deque<Ending> in_order_;
+  std::vector<Ending> heap_;
+};
+
+/// Continuous batching on one attention rank. A pipeline has a micro-batch in flight for each
+/// stage, and a request stays in the micro-batch that completed its prompt. A step takes constant
+/// time, plus at most a heap operation for each request that joins or leaves.
+class Scheduler {
+ public:
+  /// `requests` must outlive the scheduler, which writes their token times.
+  Scheduler(std::vector<ServedRequest>& requests, const SchedulerPolicy& policy,
+            const MemoryPlan& memory, int micro_batches);
+
+  void enqueue(int request);
+  /// Requests that wait or run.
+  [[nodiscard]] int load() const { return load_; }
+
+  /// Fills a micro-batch that is not in flight. It has no tokens if there is nothing to do.
+  Batch start(int micro_batch);
+  /// Returns how many requests are now complete.
+  int finish(int micro_batch, Duration now);
+
+  /// With every micro-batch that has work in flight: how many more steps each is sure to repeat
+  /// unless a request arrives.
+  [[nodiscard]] std::int64_t steady_steps() const;
+  /// A micro-batch in flight, as it will be so many steps later.
+  [[nodiscard]] Batch batch_after(int micro_batch, double steps) const;
+  void skip(std::int64_t steps);
+
+  [[nodiscard]] int evictions() const { return evictions_; }
+  /// Whether a request ever had to wait for room in the KV cache.
+  [[nodiscard]] bool cache_was_full() const { return cache_was_full_; }
+
+ private:
+  struct Progress {
+    int request = 0;
+    /// Output tokens so far, which have to be recomputed after an eviction.
+    int generated = 0;
+    int prefilled = 0;
+  };
+  struct MicroBatch {
+    std::int64_t steps = 0;
+    int decodes = 0;
+    double context = 0;
+    /// Both may hold requests that have left. The members are in order of joining.
+    Endings endings;
+    std::vector<int> members;
+    /// What the step in flight does.
+    bool decoding = false;
+    bool prefilling = false;
+    std::vector<Progress> completing;
+  };
+
+  [[nodiscard]] int prompt_length(const Progress& progress) const;
+  [[nodiscard]] int length_held(const Progress& progress) const;
+  [[nodiscard]] bool has_room_for_next() const;
+  void add_decodes(int micro_batch, Batch& batch);
+  void evict_newest(int micro_batch);
+  void add_prompts(MicroBatch& micro_batch, Batch& batch);
+  void complete(ServedRequest& request, Duration now);
+  void release(int tokens);
+
+  std::vector<ServedRequest>& requests_;
+  SchedulerPolicy policy_;
+  Budgets budgets_;
+  KvCache cache_;
+  std::vector<MicroBatch> micro_batches_;
+  /// The first may be part of the way through its prompt.
+  std::deque<Progress> waiting_;
+  double tokens_held_ = 0;
+  int holders_ = 0;
+  int load_ = 0;
+  int evictions_ = 0;
+  bool cache_was_full_ = false;
+};
+
+}  // namespace fabricast

@@ -1,0 +1,59 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "scenarios/workloads/serving/deployment.hpp"
+#include "topologies/graph/fabric.hpp"
+
+namespace fabricast {
+
+/// A [serving] table. The engine's defaults stand in for what is empty.
+struct ServingSettings {
+  std::optional<int> max_batch_tokens;
+  std::optional<int> max_sequences;
+  std::optional<double> memory_fraction;
+  bool attention_dp = false;
+  bool sequence_parallel = false;
+  bool cuda_graphs = true;
+  std::optional<int> requests;
+  double length_spread = 0;
+  int seed = 1;
+};
+
+/// A deployment checked against a fabric, with nothing left open but the engine's defaults.
+struct ServingSetup {
+  Model model;
+  int tp = 1;
+  int pp = 1;
+  int ep = 1;
+  int replicas = 1;
+  /// With `tp` varying fastest, then the stage, then the replica.
+  GpuList gpus;
+  DataType weights = DataType::bf16;
+  DataType kv = DataType::bf16;
+  ServingEngine engine;
+  ServingSettings settings;
+
+  /// The GPUs of a stage that each schedule requests of their own.
+  [[nodiscard]] int attention_ranks() const { return settings.attention_dp ? tp : 1; }
+  /// The GPUs that share one request's attention heads and dense matrices.
+  [[nodiscard]] int head_ranks() const { return tp / attention_ranks(); }
+  /// Layers that are left over go to the first stages, since the last also has the output head.
+  [[nodiscard]] int layers_of(int stage) const {
+    return model.layers / pp + (stage < model.layers % pp ? 1 : 0);
+  }
+  [[nodiscard]] GpuList gpus_of(int replica, int stage) const;
+};
+
+/// Throws an InputError for a layout that the model or the fabric cannot take, or a bad setting.
+ServingSetup set_up(const Fabric& fabric, const Deployment& deployment);
+/// Throws an InputError for a [serving] table with a bad key or value.
+void check_serving_table(const Value& table);
+/// Throws an InputError for a workload beyond the limits.
+void check_workload(const Workload& workload);
+/// Whether a model's attention heads can be shared among `ranks` GPUs.
+bool heads_split(const Model& model, int ranks);
+
+}  // namespace fabricast

@@ -1,0 +1,177 @@
+#include "scenarios/workloads/serving/summary.hpp"
+
+#include <algorithm>
+#include <numeric>
+
+#include <fmt/core.h>
+
+#include "base/statistics.hpp"
+
+namespace fabricast {
+namespace {
+
+double tokens_of(const ReplicaRun& run) {
+  double tokens = 0;
+  for (const ServedRequest& request : run.requests) {
+    tokens += request.output;
+  }
+  return tokens;
+}
+
+void add_throughput_and_latency(const std::vector<ReplicaKind>& kinds, Prediction& prediction) {
+  const int common = std::gcd(kinds.front().copies, kinds.back().copies);
+  std::vector<double> all_ttft;
+  std::vector<double> all_tpot;
+  double weights = 0;
+  for (const ReplicaKind& kind : kinds) {
+    std::vector<double> ttft;
+    std::vector<double> tpot;
+    for (const ServedRequest& request : kind.run.requests) {
+      ttft.push_back(in_seconds(request.first_token - request.sent));
+      if (request.output > 1) {
+        tpot.push_back(in_seconds(request.last_token - request.first_token) / (request.output - 1));
+      }
+    }
+    for (int copy = 0; copy < kind.copies / common; ++copy) {
+      all_ttft.insert(all_ttft.end(), ttft.begin(), ttft.end());
+      all_tpot.insert(all_tpot.end(), tpot.begin(), tpot.end());
+    }
+    // A replica with fewer clients answers each more often, so it counts by its rate of requests.
+    const double weight = 1.0 * kind.load.requests * kind.copies / in_seconds(kind.run.length);
+    weights += weight;
+    prediction.ttft += seconds(mean(ttft)) * weight;
+    prediction.tpot += seconds(mean(tpot)) * weight;
+    prediction.output_tok_s += tokens_of(kind.run) * kind.copies / in_seconds(kind.run.length);
+    prediction.scheduler.requests += kind.load.requests * kind.copies;
+  }
+  prediction.ttft = prediction.ttft / weights;
+  prediction.ttft_p50 = seconds(median(all_ttft));
+  prediction.ttft_p99 = seconds(quantile(all_ttft, 0.99));
+  prediction.tpot = prediction.tpot / weights;
+  prediction.tpot_p50 = seconds(median(all_tpot));
+  prediction.tpot_p99 = seconds(quantile(all_tpot, 0.99));
+}
+
+void add_time_shares(const ServingSetup& setup, const ReplicaRun& run, Prediction& prediction) {
+  StepClass all;
+  for (const StepClass& same : run.classes) {
+    all.steps += same.steps;
+    all.tokens += same.tokens;
+    all.split.add(same.split, 1);
+  }
+  const Duration available = run.busy * setup.pp;
+  prediction.shares = {
+      .gemm = all.split.gemm / available,
+      .attention = all.split.attention / available,
+      .collective_latency = all.split.collective_latency / available,
+      .collective_bandwidth = all.split.collective_bandwidth / available,
+      .bubbles = setup.pp > 1 ? std::max(0.0, 1 - all.split.total() / available) : 0,
+      .overhead = all.split.overhead / available};
+  // A stage that waits does so for the others' work, collectives included.
+  prediction.communication_share = all.split.collectives() / all.split.total();
+  prediction.scheduler.mean_step = run.busy / all.steps;
+  prediction.scheduler.mean_step_tokens = all.tokens / all.steps;
+  prediction.scheduler.evictions = run.evictions;
+  prediction.scheduler.cache_was_full = run.cache_was_full;
+}
+
+void add_collective(const Fabric& fabric, const CollectiveResult& result, double share,
+                    Exposure& exposure) {
+  bool cpu = false;
+  bool pcie_switch = false;
+  bool nvlink = false;
+  bool network = false;
+  for (const Usage& usage : result.load) {
+    nvlink = nvlink || fabric.medium(usage.resource) == Medium::nvlink;
+    network = network || fabric.medium(usage.resource) == Medium::network;
+    if (const Link* link = fabric.link_of(usage.resource)) {
+      for (const int end : {link->a, link->b}) {
+        cpu = cpu || fabric.nodes()[end].kind == NodeKind::cpu;
+        pcie_switch = pcie_switch || fabric.nodes()[end].kind == NodeKind::pcie_switch;
+      }
+    }
+  }
+  exposure.bottlenecks[result.bottleneck] += share;
+  exposure.through_cpu += cpu ? share : 0;
+  exposure.through_switch += pcie_switch ? share : 0;
+  exposure.through_nvlink += nvlink ? share : 0;
+  exposure.through_network += network ? share : 0;
+  exposure.collapse_risk += result.collapse_risk ? share : 0;
+}
+
+void add_exposure(const Fabric& fabric, const StepCosts& steps, const ReplicaRun& run,
+                  Prediction& prediction) {
+  Duration total;
+  for (const StepClass& same : run.classes) {
+    total += same.split.total();
+  }
+  Exposure& exposure = prediction.exposure;
+  for (const StepClass& same : run.classes) {
+    if (same.steps == 0) {
+      continue;
+    }
+    const double tokens = same.tokens / same.steps;
+    const double kernels = (same.split.gemm + same.split.attention) / total;
+    const double arithmetic =
+        (same.split.gemm * steps.arithmetic_share(tokens) + same.prefill_attention) / total;
+    exposure.gpu_arithmetic += arithmetic;
+    exposure.gpu_memory += kernels - arithmetic;
+    for (const CollectiveUse& use : steps.collectives_of(tokens, same.split.collectives())) {
+      add_collective(fabric, *use.result, use.time / total, exposure);
+      prediction.warnings.add(use.result->warnings);
+    }
+  }
+}
+
+std::string bottleneck_of(const Prediction& prediction) {
+  const Exposure& exposure = prediction.exposure;
+  if (prediction.communication_share >= 0.01 && !exposure.bottlenecks.empty()) {
+    const auto share = [](const auto& entry) { return entry.second; };
+    return std::ranges::max_element(exposure.bottlenecks, {}, share)->first;
+  }
+  if (prediction.shares.overhead > std::max(exposure.gpu_arithmetic, exposure.gpu_memory)) {
+    return "engine overhead";
+  }
+  return exposure.gpu_arithmetic > exposure.gpu_memory ? "gpu compute" : "gpu memory";
+}
+
+}  // namespace
+
+Prediction summarise(const Fabric& fabric, const ServingSetup& setup, const StepCosts& steps,
+                     const std::vector<ReplicaKind>& kinds) {
+  Prediction prediction;
+  prediction.layout = {setup.tp, setup.pp, setup.ep, setup.replicas, setup.gpus};
+  if (fabric.spec().gpu_assumed) {
+    prediction.warnings.add(
+        fmt::format("{} names no gpu, so this assumes {}; add gpu = \"ID\" to it", fabric.spec().id,
+                    fabric.spec().gpu.id));
+  }
+  const ReplicaKind& busiest = kinds.front();
+  add_throughput_and_latency(kinds, prediction);
+  add_time_shares(setup, busiest.run, prediction);
+  add_exposure(fabric, steps, busiest.run, prediction);
+  prediction.bottleneck = bottleneck_of(prediction);
+  return prediction;
+}
+
+void add_arrivals(const Fabric& fabric, const ReplicaKind& busiest, const ReplicaRun& flat_out,
+                  Prediction& prediction) {
+  const std::vector<ServedRequest>& requests = busiest.run.requests;
+  const double rate = *busiest.load.workload.requests_per_s;
+  const Duration arriving = requests.back().sent;
+  const ArrivalLoad& load = prediction.arrivals.emplace(ArrivalLoad{
+      .offered = rate * tokens_of(busiest.run) / static_cast<double>(requests.size()),
+      .capacity = prediction.layout.replicas * tokens_of(flat_out) / in_seconds(flat_out.length),
+      .drain = 1 - arriving / busiest.run.length});
+  const auto wait = [](const ServedRequest& request) { return request.first_token - request.sent; };
+  const bool queue_grew =
+      requests.size() > 1 && wait(requests.back()) - wait(requests.front()) > arriving * 0.03;
+  if (queue_grew || load.offered > 1.03 * std::max(load.capacity, prediction.output_tok_s)) {
+    prediction.warnings.add(fmt::format(
+        "{:g} requests/s is more than this deployment serves on {}, so its queue and TTFT grow "
+        "for as long as the run lasts",
+        rate, fabric.spec().id));
+  }
+}
+
+}  // namespace fabricast
