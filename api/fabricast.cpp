@@ -40,7 +40,7 @@ v1::CollectiveTime time_collective(const Fabric& fabric, const v1::Collective& c
           .algorithm = algorithm_names(result.algorithm),
           .protocol = protocol_names(result.protocol),
           .channels = result.channels,
-          .bottleneck = result.bottleneck,
+          .bottleneck = to_text(result.bottleneck),
           .warnings = result.warnings.messages()};
 }
 
@@ -67,7 +67,7 @@ v1::Prediction predict_serving(const Predictor& predictor, const v1::Serving& se
           .ttft_ms = in_ms(prediction.ttft),
           .tpot_ms = in_ms(prediction.tpot),
           .communication_share = prediction.communication_share,
-          .bottleneck = prediction.bottleneck,
+          .bottleneck = to_text(prediction.bottleneck),
           .warnings = prediction.warnings.messages()};
 }
 

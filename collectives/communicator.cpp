@@ -70,7 +70,7 @@ CollectiveResult Communicator::run(Operation operation, Bytes size, Trace* trace
                                  to_text(largest_message)));
   }
   if (group().ranks() == 1) {
-    return {.channels = 1, .bottleneck = "none"};
+    return {.channels = 1};
   }
   std::vector<Call> calls;
   Warnings warnings;

@@ -19,8 +19,8 @@ struct CollectiveResult {
   Algorithm algorithm = Algorithm::ring;
   Protocol protocol = Protocol::simple;
   int channels = 0;
-  /// The busiest resource's name; for a message too small to keep any busy, "latency" or "launch".
-  std::string bottleneck;
+  /// The busiest resource or channels; latency or launch if the message is too small for either.
+  Bottleneck bottleneck;
   /// The fabric's resources in use, busiest first, with the weighted bytes each carried for one
   /// byte of the message.
   std::vector<Usage> load;

@@ -304,8 +304,10 @@ class Executor {
                                             : Duration();
       if (busy > execution.channel_time * 1.001) {
         execution.channel_time = busy;
-        execution.busiest_channels = fmt::format("gpu{} {}channels", gpu_of(thread, thread.worker),
-                                                 thread.waits_for_host ? "host-staging " : "");
+        const int gpu = gpu_of(thread, thread.worker);
+        execution.busiest_channels = {
+            thread.waits_for_host ? Bottleneck::Kind::staging_channels : Bottleneck::Kind::channels,
+            {fmt::format("gpu{}", gpu), NodeKind::gpu, fabric_.gpu_node(gpu).index}};
       }
     }
     return execution;

@@ -21,7 +21,7 @@ struct Execution {
   /// The weighted bytes that each of the fabric's resources carried.
   std::vector<Bytes> carried;
   /// The channels that had the most to copy, and how long that alone takes them.
-  std::string busiest_channels;
+  Bottleneck busiest_channels;
   Duration channel_time;
 };
 

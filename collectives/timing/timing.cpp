@@ -133,9 +133,9 @@ CollectiveResult time_calls(const std::vector<Call>& calls, Rounds rounds) {
   if (std::max(link_time, execution.channel_time) <= result.time * bottleneck_share) {
     const bool host_bound =
         result.time > Duration() && result.time <= costs[slowest].launch_floor();
-    result.bottleneck = host_bound ? "launch" : "latency";
+    result.bottleneck.kind = host_bound ? Bottleneck::Kind::launch : Bottleneck::Kind::latency;
   } else if (link_time >= execution.channel_time) {
-    result.bottleneck = fabric.resources()[result.load.front().resource].name;
+    result.bottleneck = fabric.bottleneck_at(result.load.front().resource);
   } else {
     result.bottleneck = execution.busiest_channels;
   }

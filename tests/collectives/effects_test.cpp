@@ -30,7 +30,7 @@ TEST_CASE("a ring crosses a shared uplink at full rate, and all-to-all does not"
   // 16 of the 56 flows leave each switch, against 7 on a GPU's port.
   CHECK(bus_bandwidth(shared, Operation::all_to_all) <
         bus_bandwidth(single, Operation::all_to_all) * 7.5 / 16);
-  CHECK_CONTAINS(run(shared, Operation::all_to_all, gib(1)).bottleneck, "cpu0");
+  CHECK_CONTAINS(to_text(run(shared, Operation::all_to_all, gib(1)).bottleneck), "cpu0");
 }
 
 TEST_CASE("host staging divides an uplink among its GPUs") {
@@ -41,14 +41,14 @@ TEST_CASE("host staging divides an uplink among its GPUs") {
     CHECK(each <= uplink / gpus);
     CHECK(each > 0.4 * uplink / gpus);
   }
-  CHECK(run(staged, Operation::all_reduce, gib(1)).bottleneck == "sw0->cpu0");
+  CHECK(to_text(run(staged, Operation::all_reduce, gib(1)).bottleneck) == "sw0->cpu0");
 }
 
 TEST_CASE("ACS sends a switch's own traffic through its uplink") {
   const Fabric redirected = preset("single-switch-144", {"pcie.acs=true"});
   CHECK(bus_bandwidth(redirected, Operation::all_reduce) <
         bus_bandwidth(preset("single-switch-144"), Operation::all_reduce) / 7);
-  CHECK(run(redirected, Operation::all_reduce, gib(1)).bottleneck == "sw0->cpu0");
+  CHECK(to_text(run(redirected, Operation::all_reduce, gib(1)).bottleneck) == "sw0->cpu0");
 }
 
 TEST_CASE("a GPU outside a bridged pair drops the group to PCIe speed") {
@@ -110,7 +110,7 @@ TEST_CASE("groups that stage side by side share one socket's memory") {
   const Fabric fabric =
       preset("direct-attach-2s", {"pcie.p2p=false", "cpu.model=xeon-sapphire-rapids"});
   const Communicator pairs(fabric, {{0, 1}, {2, 3}, {4, 5}, {6, 7}}, {});
-  CHECK(pairs.run(Operation::all_reduce, mib(64)).bottleneck == "cpu0 memory");
+  CHECK(to_text(pairs.run(Operation::all_reduce, mib(64)).bottleneck) == "cpu0 memory");
 }
 
 TEST_CASE("the transport follows vendor, version, group size and level") {
@@ -171,7 +171,7 @@ TEST_CASE("libraries choose as they are known to") {
 TEST_CASE("one thread launching for all GPUs sets a floor") {
   const Fabric fabric = preset("hgx-h100", {"collectives.launch=single-thread"});
   const CollectiveResult result = run(fabric, Operation::all_reduce, bytes(8));
-  CHECK(result.bottleneck == "launch");
+  CHECK(to_text(result.bottleneck) == "launch");
   CHECK(result.time > run(preset("hgx-h100"), Operation::all_reduce, bytes(8)).time);
 }
 

@@ -107,11 +107,17 @@ TEST_CASE("drawings show every GPU, and escape names") {
 
 TEST_CASE("a drawing marks a resource that it knows, in any server") {
   const Fabric fabric(load_fabric_spec({"dual-switch-144", {"cluster.nodes=2"}}));
-  CHECK_CONTAINS(fabric_svg(fabric, "node1/gpu8->sw0"),
+  const auto at = [&](const std::string& name) {
+    const auto found = std::ranges::find(fabric.resources(), name, &Resource::name);
+    return fabric.bottleneck_at(static_cast<ResourceId>(found - fabric.resources().begin()));
+  };
+  CHECK_CONTAINS(fabric_svg(fabric, at("node1/gpu8->sw0")),
                  R"(stroke="#d62728" stroke-width="5.0"><title>gpu0 - sw0)");
-  CHECK_CONTAINS(fabric_svg(fabric, "node0/cpu1 memory"), R"(stroke="#d62728" stroke-width="4")");
-  CHECK_CONTAINS(fabric_svg(fabric, "gpu9 channels"), "Bottleneck: gpu9 channels");
-  CHECK(fabric_svg(fabric, "latency") == fabric_svg(fabric));
+  CHECK_CONTAINS(fabric_svg(fabric, at("node0/cpu1 memory")),
+                 R"(stroke="#d62728" stroke-width="4")");
+  CHECK_CONTAINS(fabric_svg(fabric, {Bottleneck::Kind::channels, {"gpu9", NodeKind::gpu, 1}}),
+                 "Bottleneck: gpu9 channels");
+  CHECK(fabric_svg(fabric, {Bottleneck::Kind::latency}) == fabric_svg(fabric));
 }
 
 TEST_CASE("import writes a fabric with its guesses, and loses nothing when it cannot") {

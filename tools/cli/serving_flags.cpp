@@ -117,7 +117,7 @@ Value prediction_fields(const Workload& workload, const Prediction& prediction,
                        {"tpot_p50_ms", in_ms(prediction.tpot_p50)},
                        {"tpot_p99_ms", in_ms(prediction.tpot_p99)},
                        {"communication_share", prediction.communication_share},
-                       {"bottleneck", prediction.bottleneck}});
+                       {"bottleneck", to_text(prediction.bottleneck)}});
 }
 
 }  // namespace fabricast

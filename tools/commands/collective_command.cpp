@@ -68,7 +68,7 @@ Value add_row(TextTable& table, Bytes size, double factor, const CollectiveResul
   table.add_row({fmt::format("{:.0f}", in_bytes(size)), fmt::format("{:.2f}", in_us(result.time)),
                  fmt::format("{:.2f}", algbw), fmt::format("{:.2f}", algbw * factor),
                  algorithm_names(result.algorithm), protocol_names(result.protocol),
-                 std::to_string(result.channels), result.bottleneck});
+                 std::to_string(result.channels), to_text(result.bottleneck)});
   return Value::table({{"bytes", in_bytes(size)},
                        {"time_us", in_us(result.time)},
                        {"algbw_gb_s", algbw},
@@ -76,7 +76,7 @@ Value add_row(TextTable& table, Bytes size, double factor, const CollectiveResul
                        {"algorithm", algorithm_names(result.algorithm)},
                        {"protocol", protocol_names(result.protocol)},
                        {"channels", result.channels},
-                       {"bottleneck", result.bottleneck}});
+                       {"bottleneck", to_text(result.bottleneck)}});
 }
 
 Output run(const Arguments& arguments) {

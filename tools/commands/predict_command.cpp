@@ -49,7 +49,8 @@ std::string result_table(const std::vector<Result>& results) {
     };
     add_latency(prediction.ttft, prediction.ttft_p50, prediction.ttft_p99);
     add_latency(prediction.tpot, prediction.tpot_p50, prediction.tpot_p99);
-    row.insert(row.end(), {percent(prediction.communication_share), prediction.bottleneck});
+    row.insert(row.end(),
+               {percent(prediction.communication_share), to_text(prediction.bottleneck)});
     table.add_row(row);
   }
   return table.render();

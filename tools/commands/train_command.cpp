@@ -21,7 +21,7 @@ Output train(const Arguments& arguments) {
   TextTable table({"step ms", "tokens/s", "exposed communication", "GB per GPU", "bottleneck"});
   table.add_row({fmt::format("{:.1f}", in_ms(step.time)), fmt::format("{:.0f}", step.tok_s),
                  percent(step.communication_share), fmt::format("{:.1f}", in_gb(batches.memory)),
-                 step.bottleneck});
+                 to_text(step.bottleneck)});
   const std::string heading = fmt::format(
       "{} on {}: {} over {} ranks of tp {}, each in {} micro-batch{} of {:.0f} tokens{}", model.id,
       fabric.spec().id, strategy_names(job.strategy), step.data_parallel, job.tp, batches.count,
@@ -30,7 +30,7 @@ Output train(const Arguments& arguments) {
   return {.fields = Value::table({{"step_ms", in_ms(step.time)},
                                   {"tok_s", step.tok_s},
                                   {"communication_share", step.communication_share},
-                                  {"bottleneck", step.bottleneck},
+                                  {"bottleneck", to_text(step.bottleneck)},
                                   {"data_parallel", step.data_parallel},
                                   {"micro_batches", batches.count},
                                   {"recompute", batches.recompute},

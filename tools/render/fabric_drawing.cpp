@@ -24,7 +24,7 @@ constexpr std::string_view note_colour = "#555";
 /// The tree hangs from the top with its GPUs in one row, and NVLink runs below them.
 class Drawing {
  public:
-  Drawing(const Fabric& fabric, const std::string& marked)
+  Drawing(const Fabric& fabric, const Bottleneck& marked)
       : fabric_(fabric), nodes_(fabric.nodes()), tree_(fabric) {
     find_mark(marked);
     for (const int root : tree_.roots) {
@@ -65,30 +65,16 @@ class Drawing {
     return nodes_[node].kind == NodeKind::gpu || nodes_[node].kind == NodeKind::nic;
   }
 
-  void find_mark(const std::string& name) {
-    const std::vector<Resource>& resources = fabric_.resources();
-    const auto found = std::ranges::find(resources, name, &Resource::name);
-    if (found != resources.end()) {
-      marked_link_ = fabric_.link_of(static_cast<ResourceId>(found - resources.begin()));
+  void find_mark(const Bottleneck& marked) {
+    const auto link = std::ranges::find_if(fabric_.links(), [&](const Link& it) {
+      return std::minmax(it.a, it.b) == std::minmax(marked.device.node, marked.towards.node);
+    });
+    marked_node_ = marked.device.node;
+    if (link != fabric_.links().end()) {
+      marked_link_ = &*link;
+      marked_node_ = link->medium == Medium::network ? link->a : -1;
     }
-    if (marked_link_ == nullptr) {
-      marked_node_ = owner_of(name.substr(name.find('/') + 1));
-    } else if (marked_link_->medium == Medium::network) {
-      marked_node_ = marked_link_->a;
-    }
-    marked_name_ = marked_link_ != nullptr || marked_node_ >= 0 ? name : "";
-  }
-
-  /// The node of a name like "cpu0 memory" or "gpu9 channels", or -1.
-  [[nodiscard]] int owner_of(const std::string& name) const {
-    for (int gpu = 0; gpu < fabric_.gpu_count(); ++gpu) {
-      if (name.starts_with(fmt::format("gpu{} ", gpu))) {
-        return fabric_.gpu_node(gpu).index;
-      }
-    }
-    const auto owner = std::ranges::find_if(
-        nodes_, [&](const Node& node) { return name.starts_with(node.name + " "); });
-    return owner != nodes_.end() ? static_cast<int>(owner - nodes_.begin()) : -1;
+    marked_name_ = marked.device.node >= 0 ? to_text(marked) : "";
   }
 
   [[nodiscard]] std::string subtitle(int node) const {
@@ -274,8 +260,8 @@ class Drawing {
 
 }  // namespace
 
-std::string fabric_svg(const Fabric& fabric, const std::string& marked_resource) {
-  return Drawing(fabric, marked_resource).finish();
+std::string fabric_svg(const Fabric& fabric, const Bottleneck& marked) {
+  return Drawing(fabric, marked).finish();
 }
 
 }  // namespace fabricast

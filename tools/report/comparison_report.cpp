@@ -60,7 +60,7 @@ class ComparisonReport {
 
   /// With the bottleneck that accounts for the most communication over the fabric's cells.
   void add_fabric(std::size_t fabric) {
-    std::map<std::string, double> weights;
+    std::map<Bottleneck, double> weights;
     std::vector<double> shares;
     for (const auto& [cell, result] : comparison_.cells) {
       if (const auto& run = result.outcome.prediction; run && cell.fabric == fabric) {
@@ -69,7 +69,8 @@ class ComparisonReport {
       }
     }
     const auto most = std::ranges::max_element(weights, {}, [](auto& it) { return it.second; });
-    page_.fabric(scenario_.fabrics[fabric], mean(shares), most == weights.end() ? "" : most->first);
+    page_.fabric(scenario_.fabrics[fabric], mean(shares),
+                 most == weights.end() ? Bottleneck() : most->first);
   }
 
   void add_fabrics() {

@@ -73,7 +73,7 @@ std::string cell_table(const Scenario& scenario, const Comparison& comparison) {
         row.insert(row.end(), {layout, figure_text(run->output_tok_s),
                                has_gain ? with_interval(*result.gain, gain_text) : "",
                                figure_text(in_ms(run->ttft)), figure_text(in_ms(run->tpot)),
-                               percent(run->communication_share), run->bottleneck});
+                               percent(run->communication_share), to_text(run->bottleneck)});
       } else {
         row.insert(row.end(), {"-", "-", "", "-", "-", "-", "does not fit"});
       }

@@ -121,7 +121,7 @@ Value option_fields(const Option& option) {
                                    {"power_w", in_watts(option.ownership.power)},
                                    {"tokens_per_joule", option.tokens_per_joule},
                                    {"communication_share", option.offer.communication_share},
-                                   {"bottleneck", option.offer.bottleneck},
+                                   {"bottleneck", to_text(option.offer.bottleneck)},
                                    {"chance_to_beat_winner", option.chance_cheaper}}));
   add_figure(fields, "break_even_price", option.break_even_price);
   fields.set("workloads", list_of(option.offer.point.runs, load_fields<RunPoint>));

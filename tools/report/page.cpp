@@ -105,7 +105,7 @@ void Page::figure(std::string_view svg, std::string_view caption) {
 }
 
 void Page::fabric(const FabricSpec& spec, double communication_share,
-                  const std::string& bottleneck) {
+                  const Bottleneck& bottleneck) {
   const std::string limit = fmt::format(
       " It spends {} of its time on the fabric{} <b>{}</b>.", percent(communication_share),
       communication_share > 0 ? ", where the limit is" : ", and is limited by",
@@ -113,7 +113,7 @@ void Page::fabric(const FabricSpec& spec, double communication_share,
   body_ += fmt::format(
       "<figure class=\"fabric\">\n{}<figcaption><b>{}</b>: {}.{}</figcaption></figure>\n",
       fabric_svg(Fabric(spec), bottleneck), escaped(spec.id), escaped(parts_text(spec)),
-      bottleneck.empty() ? "" : limit);
+      bottleneck.kind == Bottleneck::Kind::none ? "" : limit);
 }
 
 void Page::assumptions(const std::vector<std::string>& more) {

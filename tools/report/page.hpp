@@ -25,8 +25,8 @@ class Page {
   void table(const Rows& rows);
   /// `svg` comes from the drawing code, which escapes its text.
   void figure(std::string_view svg, std::string_view caption = {});
-  /// A fabric with its parts, and the `bottleneck` of a run on it marked, unless that is empty.
-  void fabric(const FabricSpec& spec, double communication_share, const std::string& bottleneck);
+  /// A fabric with its parts, and the `bottleneck` of a run on it marked.
+  void fabric(const FabricSpec& spec, double communication_share, const Bottleneck& bottleneck);
   /// Starts the last section with the heading's assumptions and the caller's.
   void assumptions(const std::vector<std::string>& more);
 

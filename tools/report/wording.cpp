@@ -62,21 +62,21 @@ std::string counted(std::size_t count, std::string_view noun) {
   return fmt::format("{} {}{}", count, noun, count == 1 ? "" : "s");
 }
 
-std::string bottleneck_text(const std::string& bottleneck) {
-  if (const std::size_t arrow = bottleneck.find("->"); arrow != std::string::npos) {
-    return fmt::format("the link from {} to {}", bottleneck.substr(0, arrow),
-                       bottleneck.substr(arrow + 2));
+std::string bottleneck_text(const Bottleneck& bottleneck) {
+  const std::string& device = bottleneck.device.name;
+  switch (bottleneck.kind) {
+    case Bottleneck::Kind::link:
+      return fmt::format("the link from {} to {}", device, bottleneck.towards.name);
+    case Bottleneck::Kind::latency:
+    case Bottleneck::Kind::launch:
+      return "the fixed delay of small messages";
+    case Bottleneck::Kind::staging_channels:
+      return fmt::format("how fast {} can fetch what NCCL passes through host memory", device);
+    case Bottleneck::Kind::channels:
+      return fmt::format("how fast {} can push data along its route", device);
+    default:
+      return to_text(bottleneck);
   }
-  if (bottleneck == "latency" || bottleneck == "launch") {
-    return "the fixed delay of small messages";
-  }
-  if (bottleneck.ends_with(" host-staging channels")) {
-    return fmt::format("how fast {} can fetch what NCCL passes through host memory",
-                       words(bottleneck).front());
-  }
-  return bottleneck.ends_with(" channels")
-             ? fmt::format("how fast {} can push data along its route", words(bottleneck).front())
-             : bottleneck;
 }
 
 std::string parts_text(const FabricSpec& spec) {

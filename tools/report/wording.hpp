@@ -33,7 +33,7 @@ std::string with_interval(const Figure& figure, std::string (*spell)(double) = f
 std::string counted(std::size_t count, std::string_view noun);
 
 /// A result's `bottleneck` in plain words.
-std::string bottleneck_text(const std::string& bottleneck);
+std::string bottleneck_text(const Bottleneck& bottleneck);
 /// The GPUs, CPUs and switches, counted.
 std::string parts_text(const FabricSpec& spec);
 /// The PCIe, collective and serving settings, and whether the parts are calibrated.

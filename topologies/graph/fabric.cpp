@@ -24,36 +24,52 @@ Fabric::State::State(FabricSpec fabric, Parameters figures)
   check_routes();
 }
 
+Bottleneck Fabric::State::in_server(Bottleneck place, int server) const {
+  for (Bottleneck::Device* device : {&place.device, &place.towards}) {
+    if (device->node >= 0 && device->kind == NodeKind::gpu) {
+      device->name = fmt::format("gpu{}", server * spec.gpu_count + device->node);
+    }
+  }
+  if (spec.cluster.nodes > 1) {
+    place.device.name.insert(0, fmt::format("node{}/", server));
+  }
+  return place;
+}
+
 void Fabric::State::add_resources(int server) {
-  const std::string prefix = spec.cluster.nodes > 1 ? fmt::format("node{}/", server) : "";
-  const auto add = [&](const std::string& name, Rate capacity, Medium medium) {
-    resources.push_back({prefix + name, capacity});
+  using enum Bottleneck::Kind;
+  const auto add = [&](const Bottleneck& place, Rate capacity, Medium medium) {
+    resources.push_back({to_text(in_server(place, server)), capacity});
     if (server == 0) {
       media.push_back(medium);
+      places.push_back(place);
     }
   };
-  const auto name = [&](int node) {
-    return node < spec.gpu_count ? fmt::format("gpu{}", server * spec.gpu_count + node)
-                                 : wiring.nodes[node].name;
+  const auto device = [&](int node) {
+    return Bottleneck::Device{wiring.nodes[node].name, wiring.nodes[node].kind, node};
   };
-  for (const Link& link : wiring.links) {
-    add(name(link.a) + "->" + name(link.b), link.bandwidth, link.medium);
-    add(name(link.b) + "->" + name(link.a), link.bandwidth, link.medium);
+  for (const Link& wire : wiring.links) {
+    add({link, device(wire.a), device(wire.b)}, wire.bandwidth, wire.medium);
+    add({link, device(wire.b), device(wire.a)}, wire.bandwidth, wire.medium);
   }
-  for (const CpuSpec& cpu : spec.cpus) {
-    add(cpu.name + " memory",
-        cpu.part.memory_bandwidth * parameters.get("host_memory_share", cpu.part.family),
-        Medium::host_memory);
-    add(cpu.name + " root complex",
-        pcie_payload_rate(cpu.part.pcie_generation, cpu.part.lanes) *
-            parameters.get("root_complex_share"),
-        Medium::root_complex);
+  for (int node = 0; node < std::ssize(wiring.nodes); ++node) {
+    if (wiring.nodes[node].kind == NodeKind::cpu) {
+      const CpuPart& cpu = spec.cpus[wiring.nodes[node].index].part;
+      add({host_memory, device(node)},
+          cpu.memory_bandwidth * parameters.get("host_memory_share", cpu.family),
+          Medium::host_memory);
+      add({root_complex, device(node)},
+          pcie_payload_rate(cpu.pcie_generation, cpu.lanes) * parameters.get("root_complex_share"),
+          Medium::root_complex);
+    }
   }
   if (oversubscribed()) {
     const Rate share =
         spec.cluster.nic_bandwidth * spec.cluster.nics / spec.cluster.oversubscription;
-    add("network->core", share, Medium::network);
-    add("core->network", share, Medium::network);
+    const Bottleneck::Device leaf{"network", NodeKind::network};
+    const Bottleneck::Device core{"core", NodeKind::network};
+    add({link, leaf, core}, share, Medium::network);
+    add({link, core, leaf}, share, Medium::network);
   }
 }
 
@@ -121,6 +137,11 @@ Medium Fabric::medium(ResourceId resource) const {
 const Link* Fabric::link_of(ResourceId resource) const {
   const auto link = static_cast<std::size_t>(resource % state_->per_server() / 2);
   return link < links().size() ? &links()[link] : nullptr;
+}
+
+Bottleneck Fabric::bottleneck_at(ResourceId resource) const {
+  const int each = state_->per_server();
+  return state_->in_server(state_->places[resource % each], resource / each);
 }
 
 ResourceId Fabric::first_memory_beside(ResourceId resource) const {

@@ -6,11 +6,10 @@
 #include <vector>
 
 #include "sim/engine.hpp"
+#include "topologies/graph/bottleneck.hpp"
 #include "topologies/spec/fabric_spec.hpp"
 
 namespace fabricast {
-
-enum class NodeKind { gpu, cpu, pcie_switch, nvswitch, nic, network };
 
 /// A device of one server. GPU g is node g.
 struct Node {
@@ -96,6 +95,8 @@ class Fabric {
   [[nodiscard]] Medium medium(ResourceId resource) const;
   /// Null for a resource that is no link, such as a socket's memory.
   [[nodiscard]] const Link* link_of(ResourceId resource) const;
+  /// The resource, with the devices that it belongs to.
+  [[nodiscard]] Bottleneck bottleneck_at(ResourceId resource) const;
   /// The memory of the first socket in the server that has `resource`.
   [[nodiscard]] ResourceId first_memory_beside(ResourceId resource) const;
 

@@ -13,12 +13,16 @@ struct Fabric::State {
   Wiring wiring;
   Paths paths;
   std::vector<Resource> resources;
+  /// One for each resource of a server.
   std::vector<Medium> media;
+  std::vector<Bottleneck> places;
   /// By socket.
   std::vector<double> forwarding_weights;
 
   State(FabricSpec fabric, Parameters figures);
   void add_resources(int server);
+  /// A place of server 0, with the names that it has in another server.
+  [[nodiscard]] Bottleneck in_server(Bottleneck place, int server) const;
   [[nodiscard]] bool oversubscribed() const {
     return !wiring.nics.empty() && spec.cluster.oversubscription > 1;
   }

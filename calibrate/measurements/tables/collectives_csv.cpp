@@ -40,7 +40,7 @@ Simulator simulator_of(const Fabric& fabric, Operation operation, const GpuList&
             .details = Value::table({{"algorithm", algorithm_names(result.algorithm)},
                                      {"protocol", protocol_names(result.protocol)},
                                      {"channels", result.channels},
-                                     {"bottleneck", result.bottleneck}})};
+                                     {"bottleneck", to_text(result.bottleneck)}})};
   };
 }
 

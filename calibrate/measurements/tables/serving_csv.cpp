@@ -143,7 +143,7 @@ RowOutcome outcome_of(const Predictor& predictor, const Run& run, const Row& row
       .details =
           Value::table({{"predicted_ttft_ms", in_ms(prediction.ttft)},
                         {"communication_share", prediction.communication_share},
-                        {"bottleneck", prediction.bottleneck},
+                        {"bottleneck", to_text(prediction.bottleneck)},
                         {"interval_factor", interval_around(1, predictor.error_terms(errors)).high},
                         {"parts_error", deviation_of(errors.parts)},
                         {"compute_error_weight", deviation_of(errors.compute)},

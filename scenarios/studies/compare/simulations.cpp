@@ -60,9 +60,9 @@ Reading read_bandwidth(Metric metric, const Fabric& fabric, const std::string& p
   return {sample, account};
 }
 
-std::string communication_text(double share, const std::string& bottleneck) {
+std::string communication_text(double share, const Bottleneck& bottleneck) {
   const std::string text = fmt::format("{:.0f}% of the time on the fabric", share * 100);
-  return share < 0.1 ? text : fmt::format("{}, bottleneck {}", text, bottleneck);
+  return share < 0.1 ? text : fmt::format("{}, bottleneck {}", text, to_text(bottleneck));
 }
 
 Reading read_training(const Fabric& fabric, const Model& model, const Measure& measure) {

@@ -18,7 +18,7 @@ struct Offer {
   TimeShares shares;
   double communication_share = 0;
   /// Of the workload that takes the most time.
-  std::string bottleneck;
+  Bottleneck bottleneck;
   Warnings warnings;
   /// Of each layout that fits, the chosen one first.
   std::vector<LayoutCurves> curves;

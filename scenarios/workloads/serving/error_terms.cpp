@@ -1,5 +1,4 @@
 #include <algorithm>
-#include <cctype>
 #include <cmath>
 #include <numbers>
 #include <utility>
@@ -97,8 +96,9 @@ void add_compute(const GpuPart& gpu, const Parameters& parameters, const Deploym
 void add_own_error(const std::string& path, const Prediction& prediction, double term,
                    ErrorTerms& terms) {
   constexpr double between_levels = 1.4;
-  std::string kind = prediction.bottleneck;
-  std::erase_if(kind, [](unsigned char c) { return std::isdigit(c) != 0; });
+  const auto& [limit, from, to] = prediction.bottleneck;
+  const std::string kind = fmt::format("{}.{}.{}", static_cast<int>(limit),
+                                       static_cast<int>(from.kind), static_cast<int>(to.kind));
   const double share = prediction.communication_share;
   const double level = std::log(share / (1 - share)) / std::log(between_levels);
   const double angle = (level - std::floor(level)) * std::numbers::pi / 2;
@@ -114,7 +114,9 @@ void add_communication(const FabricSpec& fabric, const Parameters& parameters,
   const Exposure& exposure = prediction.exposure;
   double bound_by_channels = 0;
   for (const auto& [bottleneck, share] : exposure.bottlenecks) {
-    bound_by_channels += bottleneck.ends_with("channels") ? share : 0;
+    const bool channels = bottleneck.kind == Bottleneck::Kind::channels ||
+                          bottleneck.kind == Bottleneck::Kind::staging_channels;
+    bound_by_channels += channels ? share : 0;
   }
   const std::string& gpu = fabric.gpu.architecture;
   std::vector<PartInUse> parts{

@@ -50,8 +50,8 @@ struct SchedulerReport {
 struct Exposure {
   double gpu_arithmetic = 0;
   double gpu_memory = 0;
-  /// Collective time by the resource that limits it; "latency" or "launch" for small messages.
-  std::map<std::string, double> bottlenecks;
+  /// Collective time by what limits it.
+  std::map<Bottleneck, double> bottlenecks;
   /// Collective time by whether the bytes pass through a CPU, a PCIe switch, NVLink or a network.
   double through_cpu = 0;
   double through_switch = 0;
@@ -84,7 +84,7 @@ struct Prediction {
   double communication_share = 0;
   /// The resource that limits the collectives that take the most time; where they take under 1%,
   /// what limits the GPU.
-  std::string bottleneck;
+  Bottleneck bottleneck;
   MemoryUse memory;
   SchedulerReport scheduler;
   Exposure exposure;

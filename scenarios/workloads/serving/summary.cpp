@@ -123,16 +123,17 @@ void add_exposure(const Fabric& fabric, const StepCosts& steps, const ReplicaRun
   }
 }
 
-std::string bottleneck_of(const Prediction& prediction) {
+Bottleneck bottleneck_of(const Prediction& prediction) {
   const Exposure& exposure = prediction.exposure;
   if (prediction.communication_share >= 0.01 && !exposure.bottlenecks.empty()) {
     const auto share = [](const auto& entry) { return entry.second; };
     return std::ranges::max_element(exposure.bottlenecks, {}, share)->first;
   }
   if (prediction.shares.overhead > std::max(exposure.gpu_arithmetic, exposure.gpu_memory)) {
-    return "engine overhead";
+    return {Bottleneck::Kind::engine_overhead};
   }
-  return exposure.gpu_arithmetic > exposure.gpu_memory ? "gpu compute" : "gpu memory";
+  return {exposure.gpu_arithmetic > exposure.gpu_memory ? Bottleneck::Kind::gpu_compute
+                                                        : Bottleneck::Kind::gpu_memory};
 }
 
 }  // namespace

@@ -54,15 +54,15 @@ Duration StepGraph::compute_time() const {
   return total;
 }
 
-std::string StepGraph::bottleneck() const {
-  std::map<std::string, Duration> limited;
+Bottleneck StepGraph::bottleneck() const {
+  std::map<Bottleneck, Duration> limited;
   for (const Task& task : tasks_) {
     if (task.collective != nullptr) {
       limited[task.collective->bottleneck] += task.alone;
     }
   }
   const auto longest = std::ranges::max_element(limited, {}, [](auto& it) { return it.second; });
-  return longest == limited.end() ? "" : longest->first;
+  return longest == limited.end() ? Bottleneck() : longest->first;
 }
 
 Warnings StepGraph::warnings() const {

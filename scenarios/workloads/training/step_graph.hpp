@@ -24,8 +24,8 @@ class StepGraph {
   /// Until the last task is done.
   [[nodiscard]] Duration replay(const Fabric& fabric) const;
   [[nodiscard]] Duration compute_time() const;
-  /// What limits the collectives that take the most time; empty without any.
-  [[nodiscard]] std::string bottleneck() const;
+  /// What limits the collectives that take the most time; none without any.
+  [[nodiscard]] Bottleneck bottleneck() const;
   [[nodiscard]] Warnings warnings() const;
 
  private:

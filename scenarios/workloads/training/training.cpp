@@ -72,15 +72,16 @@ class Trainer {
       time += pass(batches, false).replay(fabric_) * (batches.count - 1);
     }
     const double exposed = std::max(0.0, 1 - compute / time);
-    return {.time = time,
-            .tok_s = job_.batch_tokens / in_seconds(time),
-            .communication_share = exposed,
-            .data_parallel = ranks_,
-            .micro_batches = batches,
-            .bottleneck = exposed < 0.05 ? "compute" : last.bottleneck(),
-            .terms = {{"training kernels on " + fabric_.spec().gpu.id, 0.2 * (1 - exposed)},
-                      {"training collectives on " + fabric_.spec().id, 0.3 * exposed}},
-            .warnings = last.warnings()};
+    return {
+        .time = time,
+        .tok_s = job_.batch_tokens / in_seconds(time),
+        .communication_share = exposed,
+        .data_parallel = ranks_,
+        .micro_batches = batches,
+        .bottleneck = exposed < 0.05 ? Bottleneck{Bottleneck::Kind::kernels} : last.bottleneck(),
+        .terms = {{"training kernels on " + fabric_.spec().gpu.id, 0.2 * (1 - exposed)},
+                  {"training collectives on " + fabric_.spec().id, 0.3 * exposed}},
+        .warnings = last.warnings()};
   }
 
  private:

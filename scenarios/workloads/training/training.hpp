@@ -39,8 +39,8 @@ struct TrainingStep {
   double communication_share = 0;
   int data_parallel = 1;
   MicroBatches micro_batches;
-  /// What limits the collectives that take the most time, or "compute" if they are nearly hidden.
-  std::string bottleneck;
+  /// What limits the collectives that take the most time, or the kernels if they are nearly hidden.
+  Bottleneck bottleneck;
   /// Assumed, since no measured training run backs them.
   ErrorTerms terms;
   Warnings warnings;

@@ -46,7 +46,7 @@ TEST_CASE("a weaker fabric lowers tokens/s, and the bottleneck is the link that 
     const Prediction after = predictor_for(fabric, {change}).predict(llama, busy);
     CHECK(after.output_tok_s < 0.95 * before.output_tok_s);
     CHECK(after.communication_share > before.communication_share);
-    CHECK_CONTAINS(after.bottleneck, link);
+    CHECK_CONTAINS(to_text(after.bottleneck), link);
   };
   check_slower("single-switch-144", "pcie.p2p=false", "cpu0");
   check_slower("single-switch-144", "pcie.acs=true", "cpu0");
@@ -93,8 +93,8 @@ TEST_CASE("one client's throughput follows from its latencies, and leaves a pipe
 TEST_CASE("one GPU communicates nothing, and is bound by its memory or its arithmetic") {
   const Deployment qwen = fp8("qwen3-32b", {.tp = 1});
   CHECK(hgx().predict(qwen, alone).communication_share == 0);
-  CHECK(hgx().predict(qwen, alone).bottleneck == "gpu memory");
-  CHECK(hgx().predict(qwen, {3000, 1, 8}).bottleneck == "gpu compute");
+  CHECK(to_text(hgx().predict(qwen, alone).bottleneck) == "gpu memory");
+  CHECK(to_text(hgx().predict(qwen, {3000, 1, 8}).bottleneck) == "gpu compute");
   CHECK(hgx().predict(qwen, {3000, 1, 8}).tpot == Duration());
 }
 
@@ -188,7 +188,8 @@ TEST_CASE("uneven replicas obey Little's law") {
 }
 
 TEST_CASE("attention over a long prompt is arithmetic") {
-  CHECK(hgx().predict(fp8("llama-3.1-8b", {.tp = 1}), {100000, 1, 1}).bottleneck == "gpu compute");
+  CHECK(to_text(hgx().predict(fp8("llama-3.1-8b", {.tp = 1}), {100000, 1, 1}).bottleneck) ==
+        "gpu compute");
 }
 
 TEST_CASE("layouts and settings that cannot run are refused with a fix") {
