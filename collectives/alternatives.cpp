@@ -17,7 +17,7 @@ std::vector<Alternative> faster_free_settings(const Communicator& communicator, 
   const Group& group = communicator.group();
   const PcieSpec& pcie = group.fabric().spec().pcie;
   std::vector<Alternative> found;
-  if (group.library() == Library::ideal || group.ranks() == 1 || group.every_pair_has_nvlink()) {
+  if (group.wires_only() || group.ranks() == 1 || group.every_pair_has_nvlink()) {
     return found;
   }
   const auto consider = [&](const char* change, const char* setting, auto apply) {

@@ -107,7 +107,7 @@ void add_caveats(const Group& group, const RingSet& rings, Operation operation,
                     "so these results extrapolate",
                     chip->id));
   }
-  if (spec.gpu_assumed && group.library() != Library::ideal) {
+  if (spec.gpu_assumed && !group.wires_only()) {
     result.warnings.add(
         fmt::format("{} names no GPU, so library costs are those of {}; set `gpu`, "
                     "or collectives.library = \"ideal\"",

@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include "collectives/caveats.hpp"
+#include "collectives/libraries/library.hpp"
 #include "collectives/timing/timing.hpp"
 
 namespace fabricast {
@@ -59,7 +60,8 @@ Communicator::Communicator(const Fabric& fabric, const std::vector<GpuList>& gro
       throw InputError("a collective needs at least one GPU; list some, such as '0-3'");
     }
     fabric.check_gpus(gpus, "");
-    state->rings.push_back(search_rings(state->groups.emplace_back(fabric, gpus, settings)));
+    const Group& added = state->groups.emplace_back(fabric, gpus, settings);
+    state->rings.push_back(added.library().plan(added));
   }
   state_ = std::move(state);
 }

@@ -8,6 +8,7 @@
 #include "base/text.hpp"
 #include "calibrate/logs/nccl/environment.hpp"
 #include "collectives/choice/ring_search.hpp"
+#include "collectives/communicator.hpp"
 
 namespace fabricast {
 namespace {
@@ -128,7 +129,7 @@ void bound_channels(const CollectiveRun& run, const FabricSpec& spec, Sweep& swe
   if (run.settings.channels || !bounds_channels(run)) {
     return;
   }
-  const int usual = search_rings(Group(Fabric(spec), sweep.gpus, run.settings)).channels;
+  const int usual = Communicator(Fabric(spec), {sweep.gpus}, run.settings).rings().channels;
   sweep.overrides.push_back(fmt::format("collectives.channels={}", channels_allowed(run, usual)));
 }
 

@@ -1,28 +1,27 @@
 #include "collectives/choice/group.hpp"
 
 #include <algorithm>
+#include <array>
+
+#include "collectives/libraries/library.hpp"
 
 namespace fabricast {
 namespace {
 
+const CollectiveLibrary& library_named(Library name) {
+  // In the order of `Library`. SGLang shares vLLM's kernel.
+  static const std::array libraries{nccl_library(), vllm_library(nccl_library()),
+                                    trtllm_library(nccl_library()), vllm_library(nccl_library()),
+                                    ideal_library()};
+  return libraries.at(static_cast<std::size_t>(name));
+}
+
 PathClass p2p_limit(const Group& group) {
-  switch (group.settings().p2p_level) {
-    case P2pLevel::nvl:
-      return PathClass::nvb;
-    case P2pLevel::pix:
-      return PathClass::pix;
-    case P2pLevel::pxb:
-      return PathClass::pxb;
-    case P2pLevel::phb:
-      return PathClass::phb;
-    case P2pLevel::sys:
-      return PathClass::sys;
-    case P2pLevel::standard:
-      break;
-  }
-  const bool amd = group.cpu() != nullptr && group.cpu()->vendor == CpuVendor::amd;
-  const bool trusts_host = amd && (group.ranks() == 2 || group.version() < Version{2, 23});
-  return trusts_host || group.library() == Library::ideal ? PathClass::sys : PathClass::pxb;
+  // In the order of `P2pLevel`, after its default.
+  constexpr std::array limits{PathClass::nvb, PathClass::pix, PathClass::pxb, PathClass::phb,
+                              PathClass::sys};
+  const auto level = static_cast<std::size_t>(group.settings().p2p_level);
+  return level == 0 ? group.library().p2p_limit(group) : limits.at(level - 1);
 }
 
 /// Sorts GPUs in the order of a walk through the PCIe tree.
@@ -57,6 +56,7 @@ Group::Group(Fabric fabric, GpuList gpus, const CollectiveSettings& settings)
     : fabric_(std::move(fabric)),
       gpus_(std::move(gpus)),
       settings_(settings),
+      library_(&library_named(settings.library.value_or(Library::nccl))),
       p2p_limit_(p2p_limit(*this)) {
   std::vector<std::pair<std::vector<int>, int>> positions;
   positions.reserve(gpus_.size());
@@ -68,6 +68,8 @@ Group::Group(Fabric fabric, GpuList gpus, const CollectiveSettings& settings)
   std::ranges::transform(positions, order.begin(), [](const auto& each) { return each.second; });
   hosts_ = cut(*this, order, PathClass::net);
 }
+
+bool Group::wires_only() const { return library_->wires_only; }
 
 const CpuPart* Group::cpu() const {
   const int node = fabric_.gpu_node(gpus_.front()).cpu;

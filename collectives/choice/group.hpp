@@ -7,6 +7,8 @@
 
 namespace fabricast {
 
+struct CollectiveLibrary;
+
 /// One communicator's GPUs and settings, and what the library makes of their place in the fabric.
 class Group {
  public:
@@ -16,7 +18,8 @@ class Group {
   [[nodiscard]] const GpuList& gpus() const { return gpus_; }
   [[nodiscard]] int ranks() const { return static_cast<int>(gpus_.size()); }
   [[nodiscard]] const CollectiveSettings& settings() const { return settings_; }
-  [[nodiscard]] Library library() const { return settings_.library.value_or(Library::nccl); }
+  [[nodiscard]] const CollectiveLibrary& library() const { return *library_; }
+  [[nodiscard]] bool wires_only() const;
   [[nodiscard]] Version version() const { return settings_.version.value_or(Version{2, 29}); }
   [[nodiscard]] Launch launch() const { return settings_.launch.value_or(Launch::process); }
   /// The first GPU's CPU; null in a fabric without one.
@@ -43,6 +46,7 @@ class Group {
   Fabric fabric_;
   GpuList gpus_;
   CollectiveSettings settings_;
+  const CollectiveLibrary* library_;
   PathClass p2p_limit_;
   std::vector<std::vector<int>> hosts_;
 };

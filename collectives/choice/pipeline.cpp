@@ -37,7 +37,7 @@ class Cutter {
         rings_(rings),
         size_(size),
         sizes_(sizes_of(method.protocol)),
-        ideal_(group.library() == Library::ideal),
+        ideal_(group.wires_only()),
         pipeline_{method,
                   {.operation = operation,
                    .ranks = group.ranks(),

@@ -35,7 +35,7 @@ std::optional<Rate> planned_numa_rate(const CpuPart& cpu, Version version) {
 std::vector<PlannedUse> planned_uses(const Group& group, int src_rank, int dst_rank) {
   const Fabric& fabric = group.fabric();
   const Route route = group.route(src_rank, dst_rank);
-  const bool ideal = group.library() == Library::ideal;
+  const bool ideal = group.wires_only();
   const CpuPart* cpu = group.cpu();
   const bool repacked = route.through_cpu && route.transport == Transport::p2p && cpu != nullptr &&
                         cpu->vendor == CpuVendor::intel;

@@ -18,7 +18,7 @@ Rate total_of(const RingSet& rings) {
 
 RingSet search_host(const Group& group, const std::vector<int>& ranks, bool network_rates) {
   RingPacker packer(group, ranks);
-  const bool ideal = group.library() == Library::ideal;
+  const bool ideal = group.wires_only();
   RingSet best;
   for (const PathClass farthest : packer.path_classes()) {
     // NCCL does not try to spread rings over the links between AMD's NUMA nodes.

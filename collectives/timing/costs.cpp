@@ -22,7 +22,7 @@ Costs::Costs(const Group& group, const Pipeline& pipeline, bool alone)
       channels_(pipeline.job.channels),
       alone_(alone),
       exchange_(is_exchange(pipeline.job.operation)),
-      wires_only_(group.library() == Library::ideal),
+      wires_only_(group.wires_only()),
       reads_peers_(method_.algorithm == Algorithm::one_shot ||
                    method_.algorithm == Algorithm::two_shot),
       in_switch_(method_.algorithm == Algorithm::nvls || method_.algorithm == Algorithm::in_switch),
