@@ -20,11 +20,13 @@ std::vector<Layout> dense_layouts(const Model& model, const Fabric& fabric) {
   // Tensor parallelism over a network is never the best choice.
   const int widest = std::min(gpus, fabric.spec().gpu_count * fabric.spec().cluster.nvlink_nodes);
   std::vector<Layout> layouts;
-  for (int pp = 1; pp <= std::min({gpus, model.layers, deepest_pipeline}); ++pp) {
+  for (int pp = 1; pp <= std::min({gpus, model.depth(), deepest_pipeline}); ++pp) {
     for (int tp = 1; tp <= widest && tp * pp <= gpus; ++tp) {
       // A power of two is worth trying even if it leaves GPUs idle, as four of six do.
       const bool fills = gpus % tp == 0 || std::has_single_bit(static_cast<unsigned>(tp));
-      if (fills && model.heads % tp == 0 && gpus / tp % pp == 0) {
+      if (fills &&
+          std::ranges::all_of(model.kinds, [&](auto& kind) { return kind->heads % tp == 0; }) &&
+          gpus / tp % pp == 0) {
         layouts.push_back({.tp = tp, .pp = pp, .replicas = gpus / tp / pp});
       }
     }
@@ -42,7 +44,7 @@ std::vector<Deployment> deployments_to_try(const ServedModel& model, const Fabri
   if (!model.search_layouts) {
     return {given};
   }
-  const int experts = model.deployment.model.experts;
+  const int experts = model.deployment.model.experts();
   std::vector<Deployment> all;
   for (const Layout& layout : dense_layouts(model.deployment.model, fabric)) {
     Deployment deployment = given;

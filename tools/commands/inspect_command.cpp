@@ -144,26 +144,12 @@ Output listing(Value fields, const std::string& file) {
 }
 
 Output inspect_model(const Model& model) {
-  const ParameterCounts counts = count_parameters(model);
-  return listing(Value::table({{"kind", "model-config"},
-                               {"parameters", counts.total},
-                               {"active_parameters", counts.active},
-                               {"weights", data_type_names(model.weights)},
-                               {"only_experts_quantised", model.only_experts_quantised},
-                               {"only_mlps_quantised", model.only_mlps_quantised},
-                               {"layers", model.layers},
-                               {"hidden", model.hidden},
-                               {"attention", model.latent ? "mla" : "gqa"},
-                               {"heads", model.heads},
-                               {"kv_heads", model.kv_heads},
-                               {"head_dim", model.head_dim},
-                               {"sliding_window", known(model.sliding_window)},
-                               {"sliding_layers", known(model.sliding_layers)},
-                               {"dense_layers", model.dense_layers},
-                               {"experts", known(model.experts)},
-                               {"experts_per_token", known(model.experts_per_token)},
-                               {"vocab", model.vocab}}),
-                 model.source);
+  Value fields = Value::table({{"kind", "model-config"}});
+  const Value described = describe(model);
+  for (const auto& [key, value] : described.entries()) {
+    fields.append(key, value);
+  }
+  return listing(fields, model.source);
 }
 
 Output inspect_dump(DumpKind kind, std::string_view text, const std::string& file) {

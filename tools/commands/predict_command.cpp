@@ -137,7 +137,7 @@ Output describe(const FabricSpec& fabric, const Deployment& deployment, const Re
   const std::string weights =
       data_type_names(deployment.weights.value_or(deployment.model.weights));
   const std::string engine =
-      engine_names(deployment.engine.kind) +
+      deployment.engine.name +
       (deployment.engine.version ? ":" + to_text(*deployment.engine.version) : "");
   Output output;
   output.fields = Value::table({{"fabric", fabric.id},

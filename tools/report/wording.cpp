@@ -135,7 +135,7 @@ std::string deployment_text(const Deployment& deployment) {
   std::vector<std::string> settings{
       data_type_names(deployment.weights.value_or(deployment.model.weights)) + " weights",
       data_type_names(deployment.kv) + " KV cache",
-      engine_names(engine.kind) + (engine.version ? " " + to_text(*engine.version) : "")};
+      engine.name + (engine.version ? " " + to_text(*engine.version) : "")};
   add_serving_keys(deployment.serving, settings);
   return join(settings, ", ");
 }

@@ -222,7 +222,7 @@ Duration KernelModel::experts(const ExpertLayer& layer, double tokens) const {
   const State& gpu = *state_;
   const ExpertLoad load = busiest_load(layer, tokens);
   const double width = static_cast<double>(layer.intermediate) / layer.tp;
-  const double weights = 3 * width * layer.hidden;
+  const double weights = layer.parameters();
   const Duration memory =
       element_size(layer.type) * weights * load.experts_read / gpu.experts_bandwidth;
   // Kernels choose smaller tiles while experts have few rows each.

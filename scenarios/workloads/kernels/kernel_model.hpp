@@ -2,7 +2,7 @@
 
 #include <memory>
 
-#include "scenarios/workloads/models/model.hpp"
+#include "scenarios/workloads/kernels/data_type.hpp"
 #include "topologies/catalog/parameters.hpp"
 #include "topologies/catalog/parts.hpp"
 
@@ -40,6 +40,9 @@ struct ExpertLayer {
   DataType type = DataType::bf16;
   /// How unevenly tokens choose experts: the standard deviation of popularity over its mean.
   double skew = 0;
+
+  /// Of one rank's slice of one expert.
+  [[nodiscard]] double parameters() const { return 3.0 * hidden * intermediate / tp; }
 };
 
 /// How a program's kernels compare with the ones that the parameters were fitted to.

@@ -136,8 +136,10 @@ void apply_quantisation(const Value& table, Model& model) {
         in_quotes(text_of(table, "quant_method"))));
   }
   model.weights = *type;
-  (model.experts > 0 ? model.only_experts_quantised : model.only_mlps_quantised) =
-      skips_attention(table, model.layers);
+  if (skips_attention(table, model.depth())) {
+    const bool has_experts = model.experts() > 0;
+    model.unquantised = {.attention = true, .mlp = has_experts, .shared_experts = has_experts};
+  }
 }
 
 }  // namespace fabricast

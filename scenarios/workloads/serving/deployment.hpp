@@ -5,20 +5,9 @@
 
 #include "base/value.hpp"
 #include "scenarios/workloads/models/model.hpp"
-#include "topologies/spec/collective_settings.hpp"
+#include "scenarios/workloads/serving/engines.hpp"
 
 namespace fabricast {
-
-enum class EngineKind { vllm, trtllm, sglang };
-inline constexpr EnumNames<EngineKind, 3> engine_names{"engine", {"vllm", "trtllm", "sglang"}};
-
-struct ServingEngine {
-  EngineKind kind = EngineKind::vllm;
-  /// Empty for the newest modelled.
-  std::optional<Version> version;
-};
-/// "NAME[:VERSION]". Throws an InputError at `place`.
-ServingEngine parse_engine(std::string_view text, const std::string& place);
 
 struct Layout {
   /// Empty takes all GPUs left.

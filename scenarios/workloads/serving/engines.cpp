@@ -1,166 +1,150 @@
 #include "scenarios/workloads/serving/engines.hpp"
 
 #include <algorithm>
-#include <array>
-#include <cmath>
+#include <map>
+#include <mutex>
 
+#include "base/embedded.hpp"
+#include "base/error.hpp"
+#include "base/files.hpp"
 #include "base/text.hpp"
+#include "base/toml.hpp"
 
 namespace fabricast {
 namespace {
 
-bool older_than(const ServingEngine& engine, const Version& version) {
-  return engine.version && *engine.version < version;
-}
+constexpr std::string_view folder = "scenarios/workloads/serving/engines";
+constexpr EnumNames<MemoryRule, 3> memory_rule_names{"memory rule", {"total", "free", "static"}};
 
-/// Empty where the engine ships NCCL's newest modelled version.
-std::optional<Version> bundled_nccl(const ServingEngine& engine) {
-  struct Bundle {
-    EngineKind kind;
-    Version before;
-    Version nccl;
-  };
-  static constexpr std::array<Bundle, 6> bundles{{{EngineKind::vllm, {0, 9}, {2, 21}},
-                                                  {EngineKind::vllm, {0, 14}, {2, 27}},
-                                                  {EngineKind::trtllm, {0, 17}, {2, 22}},
-                                                  {EngineKind::trtllm, {1, 2}, {2, 27}},
-                                                  {EngineKind::sglang, {0, 4, 7}, {2, 21}},
-                                                  {EngineKind::sglang, {0, 5, 6}, {2, 27}}}};
-  for (const Bundle& bundle : bundles) {
-    if (bundle.kind == engine.kind && older_than(engine, bundle.before)) {
-      return bundle.nccl;
+void read(const Value& value, bool& into) { into = value.as_bool(); }
+void read(const Value& value, int& into) { into = static_cast<int>(value.as_number()); }
+void read(const Value& value, double& into) { into = value.as_number(); }
+void read(const Value& value, Bytes& into) { into = value.as_bytes(); }
+void read(const Value& value, std::string& into) { into = value.as_text(); }
+void read(const Value& value, Version& into) {
+  into = parse_version(value.as_text(), value.place());
+}
+void read(const Value& value, MemoryRule& into) {
+  into = memory_rule_names.parse(value.as_text(), value.place());
+}
+void read(const Value& value, std::vector<BudgetRule>& into);
+
+/// Reads the keys that a table has into their members, and refuses any other.
+struct TableReader {
+  const Value& table;
+  std::vector<std::string> known;
+
+  template <class T>
+  void operator()(const char* key, T& into) {
+    known.emplace_back(key);
+    if (const Value* value = table.find(key)) {
+      read(*value, into);
     }
   }
-  return std::nullopt;
-}
+  void finish() const { table.allow_keys(known); }
+};
 
-Budgets vllm_budgets(const GpuPart& gpu, bool offline) {
-  const bool large = gpu.memory >= gib(70) && gpu.compute_capability != 80;
-  if (large) {
-    return {.tokens = offline ? 16384 : 8192, .sequences = 1024};
+void read(const Value& value, std::vector<BudgetRule>& into) {
+  into.clear();
+  for (const Value& item : value.items()) {
+    BudgetRule& rule = into.emplace_back();
+    TableReader key{item};
+    key("from_memory", rule.from_memory);
+    key("except_architecture", rule.except_architecture);
+    key("tokens", rule.tokens);
+    rule.offline_tokens = rule.tokens;
+    key("offline_tokens", rule.offline_tokens);
+    key("sequences", rule.sequences);
+    key.finish();
   }
-  return {.tokens = offline ? 8192 : 2048, .sequences = 256};
 }
 
-/// TensorRT-LLM's budgets are meant to be tuned to the workload: an even share of the running
-/// requests for each stage, and room for the prompts that replace those that finish in a step.
-Budgets trtllm_budgets(const ServingSetup& setup, const Workload& workload, double running) {
-  const double sequences = setup.settings.max_sequences.value_or(
-      static_cast<int>(std::clamp(std::ceil(running / setup.pp), 1.0, 2048.0)));
-  const double input = workload.input_tokens;
-  const double prompts = input * std::max(1.0, std::ceil(sequences / workload.output_tokens));
-  return {.tokens = static_cast<int>(std::clamp(sequences + prompts, 2048.0, 32768.0)),
-          .sequences = static_cast<int>(sequences)};
+void apply_release(const Value& release, EngineProfile& profile) {
+  TableReader key{release};
+  key("from", profile.from);
+  key("parameters", profile.parameters);
+  key("nccl", profile.nccl);
+  key("reserves_output", profile.policy.reserves_output);
+  key("prefill_first", profile.policy.prefill_first);
+  key("fills_steps", profile.policy.fills_steps);
+  key("memory_rule", profile.memory_rule);
+  key("memory_fraction", profile.memory_fraction);
+  key("budgets", profile.budgets);
+  key("tunes_budgets", profile.tunes_budgets);
+  key("overlapped", profile.overlapped);
+  key("graphed_prefill_tokens", profile.graphed_prefill_tokens);
+  key("graphed_parallel_sequences", profile.graphed_parallel_sequences);
+  key("logit_size", profile.logit_size);
+  key("sends_residual", profile.sends_residual);
+  key("quantises_dispatch", profile.quantises_dispatch);
+  key("dispatches_all_to_all", profile.dispatches_all_to_all);
+  key.finish();
 }
 
-Budgets sglang_budgets(const GpuPart& gpu) {
-  return {.tokens = gpu.memory >= gib(70) ? 8192 : 2048, .sequences = 4096};
+struct EngineFile {
+  std::vector<std::string> aliases;
+  /// Oldest first.
+  std::vector<EngineProfile> releases;
+};
+
+EngineFile read_engine(const std::string& name) {
+  const std::string path = std::string(folder) + "/" + name + ".toml";
+  const Value document = parse_toml(embedded_text(path), path);
+  EngineFile file;
+  if (const Value* aliases = document.find("aliases")) {
+    for (const Value& alias : aliases->items()) {
+      file.aliases.push_back(alias.as_text());
+    }
+  }
+  EngineProfile profile{.library = library_names.parse(document.at("library").as_text(), path)};
+  for (const Value& release : document.at("release").items()) {
+    apply_release(release, profile);
+    file.releases.push_back(profile);
+  }
+  return file;
+}
+
+/// Each file is parsed when it is first needed.
+const EngineFile& engine_file(const std::string& name) {
+  static std::mutex mutex;
+  static std::map<std::string, EngineFile> files;
+  const std::scoped_lock lock(mutex);
+  const auto known = files.find(name);
+  return known != files.end() ? known->second : files[name] = read_engine(name);
+}
+
+std::string engine_called(std::string_view given, const std::string& place) {
+  const auto is_given = [&](const std::string& name) { return same_name(name, given); };
+  std::vector<std::string> names;
+  for (const EmbeddedFile& file : embedded_folder(folder)) {
+    if (is_given(names.emplace_back(file_stem(file.path)))) {
+      return names.back();
+    }
+  }
+  for (const std::string& name : names) {
+    if (std::ranges::any_of(engine_file(name).aliases, is_given)) {
+      return name;
+    }
+  }
+  throw InputError(place, unknown_name("engine", given, names));
 }
 
 }  // namespace
 
 ServingEngine parse_engine(std::string_view text, const std::string& place) {
   const auto colon = text.find(':');
-  const std::string_view name = trim(text.substr(0, colon));
-  ServingEngine engine;
-  engine.kind = same_name(name, "tensorrt-llm") || same_name(name, "trt-llm")
-                    ? EngineKind::trtllm
-                    : engine_names.parse(name, place);
+  ServingEngine engine{engine_called(trim(text.substr(0, colon)), place)};
   if (colon != std::string_view::npos) {
     engine.version = parse_version(text.substr(colon + 1), place);
   }
   return engine;
 }
 
-EngineProfile profile_of(const ServingEngine& engine) {
-  if (engine.kind == EngineKind::vllm) {
-    const bool early = older_than(engine, {0, 14});
-    return {.generation = early ? "vllm-early" : "vllm",
-            .overlapped = !early,
-            .graphed_prefill_tokens = 512,
-            // It measures its peak with a sampler that sorts the logits.
-            .logit_size = bytes(32)};
-  }
-  if (engine.kind == EngineKind::trtllm) {
-    const bool early = older_than(engine, {0, 19});
-    return {.generation = early ? "trtllm-early" : "trtllm",
-            .policy = {.reserves_output = true, .fills_steps = false},
-            .overlapped = !early,
-            .graphed_parallel_sequences = 128,
-            .sends_residual = false,
-            .quantises_dispatch = true,
-            .dispatches_all_to_all = true};
-  }
-  return {.generation = "sglang",
-          .policy = {.prefill_first = true},
-          .overlapped = true,
-          .dispatches_all_to_all = true};
-}
-
-EngineCosts costs_of(const EngineProfile& engine, const Parameters& parameters) {
-  const auto get = [&](std::string_view name) { return parameters.get(name, engine.generation); };
-  return {.kernel_speeds = {.gemm_compute = get("engine_gemm_compute"),
-                            .experts_compute = get("engine_experts_compute"),
-                            .weight_only = get("engine_weight_only"),
-                            .gemm_bandwidth = get("engine_gemm_bandwidth"),
-                            .experts_bandwidth = get("engine_experts_bandwidth"),
-                            .decode_attention = get("engine_decode_attention")},
-          .host_step = milliseconds(get("host_step")),
-          .host_sequence = microseconds(get("host_sequence")),
-          .host_context = microseconds(get("host_context") / 1000),
-          .pipeline_relay = get("pipeline_relay"),
-          .eager_layer = microseconds(get("eager_layer")),
-          .request_delay = milliseconds(get("request_delay")),
-          .tokenise = microseconds(get("tokenise")),
-          .layer_overhead = microseconds(get("layer_overhead")),
-          .experts_overhead = microseconds(get("experts_overhead")),
-          .latent_overhead = microseconds(get("latent_overhead")),
-          .elementwise_traffic = bytes(get("elementwise_traffic")),
-          .sampling_traffic = bytes(get("sampling_traffic")),
-          .unfused_share = get("unfused_quantise"),
-          .routing_skew = get("routing_skew"),
-          .memory_reserve = get("memory_reserve")};
-}
-
-CollectiveSettings collective_settings_for(const ServingSetup& setup, const FabricSpec& fabric) {
-  static constexpr std::array libraries{Library::vllm, Library::trtllm, Library::sglang};
-  CollectiveSettings settings = fabric.collectives;
-  settings.library =
-      settings.library.value_or(libraries.at(static_cast<std::size_t>(setup.engine.kind)));
-  settings.launch =
-      settings.launch.value_or(setup.settings.cuda_graphs ? Launch::graph : Launch::process);
-  if (!settings.version) {
-    settings.version = bundled_nccl(setup.engine);
-  }
-  return settings;
-}
-
-Budgets budgets_for(const ServingSetup& setup, const GpuPart& gpu, const Workload& workload,
-                    double running) {
-  Budgets defaults = sglang_budgets(gpu);
-  if (setup.engine.kind == EngineKind::vllm) {
-    defaults = vllm_budgets(gpu, !workload.clients && !workload.requests_per_s);
-  } else if (setup.engine.kind == EngineKind::trtllm) {
-    defaults = trtllm_budgets(setup, workload, running);
-  }
-  const int tokens = setup.settings.max_batch_tokens.value_or(defaults.tokens);
-  // Every sequence in a step takes at least one token.
-  return {.tokens = tokens,
-          .sequences = std::min(setup.settings.max_sequences.value_or(defaults.sequences), tokens)};
-}
-
-Bytes kv_cache_size(const ServingSetup& setup, const GpuPart& gpu, Bytes weights, Bytes reserve) {
-  const Bytes free = gpu.memory - weights - reserve;
-  const double fraction = setup.settings.memory_fraction.value_or(0.9);
-  switch (setup.engine.kind) {
-    case EngineKind::trtllm:
-      return free > Bytes() ? free * fraction : free;
-    case EngineKind::sglang:
-      return std::min(free, gpu.memory * fraction - weights);
-    case EngineKind::vllm:
-      break;
-  }
-  return gpu.memory * fraction - weights - reserve;
+const EngineProfile& profile_of(const ServingEngine& engine) {
+  const std::vector<EngineProfile>& releases = engine_file(engine.name).releases;
+  return engine.version ? *std::prev(std::ranges::upper_bound(releases, *engine.version, {},
+                                                              &EngineProfile::from))
+                        : releases.back();
 }
 
 }  // namespace fabricast

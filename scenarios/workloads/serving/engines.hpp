@@ -1,18 +1,24 @@
 #pragma once
 
+#include <limits>
+#include <optional>
 #include <string>
+#include <vector>
 
-#include "scenarios/workloads/kernels/kernel_model.hpp"
-#include "scenarios/workloads/serving/setup.hpp"
+#include "base/quantity.hpp"
+#include "topologies/spec/collective_settings.hpp"
 
-// All that differs between vLLM, TensorRT-LLM and SGLang, and between their versions.
+// Serving engines. Each is a file of engines/, whose keys are the members below.
 namespace fabricast {
 
-/// What a step of one scheduler may hold.
-struct Budgets {
-  int tokens = 0;
-  int sequences = 0;
+struct ServingEngine {
+  std::string name = "vllm";
+  /// Empty for the newest modelled.
+  std::optional<Version> version;
 };
+
+/// "NAME[:VERSION]". Throws an InputError at `place`.
+ServingEngine parse_engine(std::string_view text, const std::string& place);
 
 struct SchedulerPolicy {
   /// Whether a request waits until its whole output has room, so that none is ever evicted.
@@ -23,17 +29,46 @@ struct SchedulerPolicy {
   bool fills_steps = true;
 };
 
-/// How one generation of an engine behaves.
+/// What `memory_fraction` is a share of, and what it pays for.
+enum class MemoryRule {
+  /// All memory, for weights, buffers and the KV cache.
+  total,
+  /// What weights and buffers leave, for the KV cache.
+  free,
+  /// All memory, for weights and the KV cache.
+  fixed
+};
+
+/// The default limits of a step. The last that suits a GPU applies.
+struct BudgetRule {
+  Bytes from_memory;
+  std::string except_architecture;
+  int tokens = 0;
+  /// With every request queued at once.
+  int offline_tokens = 0;
+  int sequences = 0;
+};
+
+/// How an engine behaves from one release on.
 struct EngineProfile {
-  /// Names its fitted parameters.
-  std::string generation;
+  Version from;
+  /// The member of the fitted parameters that it takes.
+  std::string parameters;
+  /// Its own collectives, and the NCCL that it ships with.
+  Library library = Library::nccl;
+  Version nccl;
   SchedulerPolicy policy;
+  MemoryRule memory_rule = MemoryRule::total;
+  double memory_fraction = 0;
+  std::vector<BudgetRule> budgets;
+  /// Whether its users fit the budgets to the workload, so that `budgets` only bounds them.
+  bool tunes_budgets = false;
   /// Whether the CPU prepares the next step while the GPU runs this one, outside a pipeline.
   bool overlapped = false;
   /// The largest step with prompt tokens that still replays from CUDA graphs.
   int graphed_prefill_tokens = 0;
   /// The most sequences per rank that do so under attention data parallelism.
-  int graphed_parallel_sequences = most_clients;
+  int graphed_parallel_sequences = std::numeric_limits<int>::max();
   /// What it sets aside to sample, for each sequence and vocabulary entry.
   Bytes logit_size = bytes(4);
   /// Whether a pipeline passes on the residual beside the hidden state.
@@ -43,39 +78,8 @@ struct EngineProfile {
   /// Whether they travel by all-to-all where that moves less than gathering them everywhere.
   bool dispatches_all_to_all = false;
 };
-EngineProfile profile_of(const ServingEngine& engine);
 
-/// An engine's fitted figures; parameters.toml explains each.
-struct EngineCosts {
-  KernelSpeeds kernel_speeds;
-  Duration host_step;
-  Duration host_sequence;
-  Duration host_context;
-  double pipeline_relay = 0;
-  Duration eager_layer;
-  Duration request_delay;
-  Duration tokenise;
-  Duration layer_overhead;
-  Duration experts_overhead;
-  Duration latent_overhead;
-  Bytes elementwise_traffic;
-  Bytes sampling_traffic;
-  double unfused_share = 0;
-  double routing_skew = 0;
-  double memory_reserve = 0;
-};
-EngineCosts costs_of(const EngineProfile& engine, const Parameters& parameters);
-
-/// The fabric's settings, with the engine's library, NCCL version and launch mode as defaults.
-CollectiveSettings collective_settings_for(const ServingSetup& setup, const FabricSpec& fabric);
-
-/// The user's budgets, or the engine's. `running` is how many requests one attention rank can
-/// expect to hold at once.
-Budgets budgets_for(const ServingSetup& setup, const GpuPart& gpu, const Workload& workload,
-                    double running);
-
-/// What the engine leaves for the KV cache on a GPU; negative if that is nothing. `reserve` is
-/// what it needs beside weights and cache.
-Bytes kv_cache_size(const ServingSetup& setup, const GpuPart& gpu, Bytes weights, Bytes reserve);
+/// Lives as long as the program.
+const EngineProfile& profile_of(const ServingEngine& engine);
 
 }  // namespace fabricast

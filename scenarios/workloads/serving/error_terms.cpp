@@ -78,7 +78,7 @@ void add_compute(const GpuPart& gpu, const Parameters& parameters, const Deploym
            parameters, sources.parts, sources.compute);
 
   const std::string run = fmt::format(
-      "{} on {}, {} in {}, {}/{}", profile_of(deployment.engine).generation, gpu.id,
+      "{} on {}, {} in {}, {}/{}", profile_of(deployment.engine).parameters, gpu.id,
       deployment.model.id, data_type_names(deployment.weights.value_or(deployment.model.weights)),
       workload.input_tokens, workload.output_tokens);
   const Layout& layout = prediction.layout;

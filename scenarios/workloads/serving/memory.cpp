@@ -1,62 +1,119 @@
 #include "scenarios/workloads/serving/memory.hpp"
 
+#include <algorithm>
 #include <cmath>
 
 #include <fmt/core.h>
 
 #include "base/error.hpp"
-#include "scenarios/workloads/serving/shard.hpp"
 
 namespace fabricast {
 namespace {
 
-/// The buffers that are alive at the widest point of a step: in a layer, or in sampling.
-Bytes peak_activations(const ServingSetup& setup, const Shard& shard, const Budgets& budgets) {
-  double widest = 0;
-  for (const Shard::Matrix& matrix : shard.matrices) {
-    widest = std::max(widest, matrix.shape.outputs);
+/// An even share of the running requests for each stage, and room for the prompts that replace
+/// those that finish in a step.
+Budgets tuned_budgets(const ServingSetup& setup, const Budgets& most, const Workload& workload,
+                      double running) {
+  constexpr double fewest_tokens = 2048;
+  const double sequences = setup.settings.max_sequences.value_or(
+      static_cast<int>(std::clamp(std::ceil(running / setup.pp), 1.0, 1.0 * most.sequences)));
+  const double prompts =
+      workload.input_tokens * std::max(1.0, std::ceil(sequences / workload.output_tokens));
+  return {
+      .tokens = static_cast<int>(std::clamp(sequences + prompts, fewest_tokens, 1.0 * most.tokens)),
+      .sequences = static_cast<int>(sequences)};
+}
+
+/// The user's budgets, or the engine's. One attention rank can expect `running` requests at once.
+Budgets budgets_for(const ServingSetup& setup, const GpuPart& gpu, const Workload& workload,
+                    double running) {
+  const bool offline = !workload.clients && !workload.requests_per_s;
+  Budgets defaults;
+  for (const BudgetRule& rule : setup.profile->budgets) {
+    if (gpu.memory >= rule.from_memory && gpu.architecture != rule.except_architecture) {
+      defaults = {offline ? rule.offline_tokens : rule.tokens, rule.sequences};
+    }
   }
+  if (setup.profile->tunes_budgets) {
+    defaults = tuned_budgets(setup, defaults, workload, running);
+  }
+  const int tokens = setup.settings.max_batch_tokens.value_or(defaults.tokens);
+  // Every sequence in a step takes at least one token.
+  return {.tokens = tokens,
+          .sequences = std::min(setup.settings.max_sequences.value_or(defaults.sequences), tokens)};
+}
+
+/// What the engine leaves for the KV cache on a GPU; negative if that is nothing.
+Bytes kv_cache_size(const ServingSetup& setup, const GpuPart& gpu, Bytes weights, Bytes reserve) {
+  const Bytes free = gpu.memory - weights - reserve;
+  const double fraction = setup.settings.memory_fraction.value_or(setup.profile->memory_fraction);
+  switch (setup.profile->memory_rule) {
+    case MemoryRule::free:
+      return free > Bytes() ? free * fraction : free;
+    case MemoryRule::fixed:
+      return std::min(free, gpu.memory * fraction - weights);
+    case MemoryRule::total:
+      break;
+  }
+  return gpu.memory * fraction - weights - reserve;
+}
+
+/// The buffers that are alive at the widest point of a step: in a layer, or in sampling.
+Bytes peak_activations(const ServingSetup& setup, const Budgets& budgets) {
+  double widest = 0;
+  for (const LayerShard& layer : setup.shards) {
+    for (const Gemm& matrix : layer.matrices) {
+      widest = std::max(widest, 1.5 * matrix.outputs);
+    }
+    if (const std::optional<ExpertLayer>& experts = layer.experts) {
+      const double rows = 1.0 * experts->experts_per_token * setup.attention_ranks() / setup.ep;
+      widest =
+          std::max(widest, rows * (experts->hidden + 3.0 * experts->intermediate / experts->tp));
+    }
+  }
+  return std::max(bf16_size * (4.0 * setup.model.hidden + widest) * budgets.tokens,
+                  setup.profile->logit_size * setup.model.vocab * budgets.sequences);
+}
+
+MemoryPlan plan_stage(const GpuPart& gpu, const ServingSetup& setup, int stage,
+                      const Workload& workload, MemoryPlan plan) {
   const Model& model = setup.model;
-  const double routed = 1.0 * model.experts_per_token * setup.attention_ranks() / setup.ep *
-                        (model.hidden + 3.0 * model.expert_intermediate / shard.experts.tp);
-  const double per_token = 4.0 * model.hidden + std::max(1.5 * widest, routed);
-  return std::max(bf16_size * per_token * budgets.tokens,
-                  profile_of(setup.engine).logit_size * model.vocab * budgets.sequences);
+  const bool embeds = stage == 0;
+  const bool has_head = stage == setup.pp - 1 && !(embeds && model.tied_embeddings);
+  const Bytes table = bf16_size * model.vocab / setup.head_ranks() * model.hidden;
+  plan.weights = table * ((embeds ? 1 : 0) + (has_head ? 1 : 0));
+  for (std::size_t kind = 0; const LayerShard& layer : setup.shards) {
+    const double count = setup.stages[stage].kind_counts[kind++];
+    plan.weights += layer.weight_size() * count;
+    plan.cache.add(layer.cache, count);
+  }
+  const double length = workload.input_tokens + workload.output_tokens;
+  plan.kv_cache = kv_cache_size(setup, gpu, plan.weights, plan.reserve);
+  plan.one_request = plan.cache.of(length, 1);
+  plan.requests = plan.kv_cache / plan.cache.of(length * (1 - setup.settings.length_spread / 2), 1);
+  return plan;
 }
 
 MemoryPlan plan_with(const GpuPart& gpu, const ServingSetup& setup, const Workload& workload,
-                     const EngineCosts& costs, const Budgets& budgets) {
-  const Shard shard = shard_of(setup);
-  const double length = workload.input_tokens + workload.output_tokens;
-  MemoryPlan plan{
+                     const Budgets& budgets) {
+  const MemoryPlan shared{
       .total = gpu.memory,
-      .reserve = gpu.memory * costs.memory_reserve + peak_activations(setup, shard, budgets),
-      .cache = {.sliding_layers = shard.sliding_layers,
-                .window = static_cast<double>(setup.model.sliding_window)},
+      .reserve = gpu.memory * setup.costs.memory_reserve + peak_activations(setup, budgets),
       .budgets = budgets};
-  // No stage in between has more layers than the first.
-  for (const int stage : {0, setup.pp - 1}) {
-    const Bytes weights = weight_size(setup, shard, stage);
-    const Bytes kv_cache = kv_cache_size(setup, gpu, weights, plan.reserve);
-    const Bytes per_token = kv_size(shard) * setup.layers_of(stage);
-    if (stage == 0 || kv_cache / per_token < plan.cache.capacity) {
-      plan.weights = weights;
-      plan.kv_cache = kv_cache;
-      plan.cache.capacity = kv_cache / per_token;
-      plan.one_request = per_token * plan.cache.taken_by(length, 1);
-    }
+  MemoryPlan tightest = plan_stage(gpu, setup, 0, workload, shared);
+  for (int stage = 1; stage < setup.pp; ++stage) {
+    const MemoryPlan plan = plan_stage(gpu, setup, stage, workload, shared);
+    tightest = plan.requests < tightest.requests ? plan : tightest;
   }
-  const double mean_length = length * (1 - setup.settings.length_spread / 2);
-  plan.requests = std::floor(plan.cache.capacity / plan.cache.taken_by(mean_length, 1));
-  return plan;
+  tightest.requests = std::floor(tightest.requests);
+  return tightest;
 }
 
 /// Budgets may depend on how many requests fit, and that on the budgets' activations, so a plan for
 /// a single request comes first.
-MemoryPlan plan_for(const GpuPart& gpu, const ServingSetup& setup, const Workload& workload,
-                    const EngineCosts& costs) {
+MemoryPlan plan_for(const GpuPart& gpu, const ServingSetup& setup, const Workload& workload) {
   const auto plan_running = [&](double running) {
-    return plan_with(gpu, setup, workload, costs, budgets_for(setup, gpu, workload, running));
+    return plan_with(gpu, setup, workload, budgets_for(setup, gpu, workload, running));
   };
   const double offered = std::ceil(static_cast<double>(workload.clients.value_or(most_requests)) /
                                    setup.replicas / setup.attention_ranks());
@@ -69,17 +126,20 @@ bool fits(const MemoryPlan& plan) { return plan.one_request <= plan.kv_cache; }
 
 /// The flags of the smallest layout that fits on `available` GPUs.
 std::optional<std::string> smallest_layout(const GpuPart& gpu, ServingSetup setup, int available,
-                                           const Workload& workload, const EngineCosts& costs) {
+                                           const Workload& workload) {
   constexpr int most_searched = 256;
   const bool split_experts = setup.ep > 1;
   setup.replicas = 1;
   for (int gpus = 1; gpus <= std::min(available, most_searched); ++gpus) {
-    for (setup.pp = 1; setup.pp <= std::min(gpus, setup.model.layers); ++setup.pp) {
+    for (setup.pp = 1; setup.pp <= std::min(gpus, setup.model.depth()); ++setup.pp) {
       setup.tp = gpus / setup.pp;
-      setup.ep = split_experts && setup.tp <= setup.model.experts ? setup.tp : 1;
+      setup.ep = split_experts && setup.tp <= setup.model.experts() ? setup.tp : 1;
       const bool usual = available % gpus == 0 || (gpus & (gpus - 1)) == 0;
-      if (usual && gpus % setup.pp == 0 && heads_split(setup.model, setup.head_ranks()) &&
-          fits(plan_for(gpu, setup, workload, costs))) {
+      if (!usual || gpus % setup.pp != 0 || !setup.model.splits(setup.head_ranks())) {
+        continue;
+      }
+      setup.divide_model();
+      if (fits(plan_for(gpu, setup, workload))) {
         return fmt::format("--tp {}{}{}", setup.tp,
                            setup.pp > 1 ? fmt::format(" --pp {}", setup.pp) : "",
                            split_experts ? fmt::format(" --ep {}", setup.ep) : "");
@@ -89,12 +149,9 @@ std::optional<std::string> smallest_layout(const GpuPart& gpu, ServingSetup setu
   return std::nullopt;
 }
 
-std::string advice(const Fabric& fabric, ServingSetup setup, const Workload& workload,
-                   const EngineCosts& costs) {
+std::string advice(const Fabric& fabric, ServingSetup setup, const Workload& workload) {
   const GpuPart& gpu = fabric.spec().gpu;
-  const auto layout_on = [&](int gpus) {
-    return smallest_layout(gpu, setup, gpus, workload, costs);
-  };
+  const auto layout_on = [&](int gpus) { return smallest_layout(gpu, setup, gpus, workload); };
   if (const auto layout = layout_on(fabric.gpu_count())) {
     return fmt::format("It would fit with {}{}", *layout,
                        setup.replicas > 1 ? " and fewer replicas" : "");
@@ -118,9 +175,8 @@ std::string advice(const Fabric& fabric, ServingSetup setup, const Workload& wor
 
 }  // namespace
 
-MemoryPlan plan_memory(const Fabric& fabric, const ServingSetup& setup, const Workload& workload,
-                       const EngineCosts& costs) {
-  const MemoryPlan plan = plan_for(fabric.spec().gpu, setup, workload, costs);
+MemoryPlan plan_memory(const Fabric& fabric, const ServingSetup& setup, const Workload& workload) {
+  const MemoryPlan plan = plan_for(fabric.spec().gpu, setup, workload);
   if (fits(plan)) {
     return plan;
   }
@@ -132,8 +188,8 @@ MemoryPlan plan_memory(const Fabric& fabric, const ServingSetup& setup, const Wo
       "use {:.1f} of its {:.1f} GB. {}",
       setup.model.id, data_type_names(setup.weights), setup.tp, setup.pp, fabric.spec().gpu.id,
       std::max(0.1, in_gb(missing)), in_gb(needed), in_gb(plan.weights), in_gb(plan.reserve),
-      in_gb(plan.one_request), engine_names(setup.engine.kind), in_gb(needed - missing),
-      in_gb(plan.total), advice(fabric, setup, workload, costs)));
+      in_gb(plan.one_request), setup.engine.name, in_gb(needed - missing), in_gb(plan.total),
+      advice(fabric, setup, workload)));
 }
 
 }  // namespace fabricast

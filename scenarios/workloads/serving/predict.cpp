@@ -5,7 +5,6 @@
 
 #include <fmt/core.h>
 
-#include "scenarios/workloads/serving/replica.hpp"
 #include "scenarios/workloads/serving/summary.hpp"
 
 namespace fabricast {
@@ -100,6 +99,22 @@ void check_run_size(const ReplicaLoad& load, const Budgets& budgets, int stages)
   }
 }
 
+void run_kinds(const ServingSetup& setup, const MemoryPlan& memory, StepCosts& steps,
+               std::span<ReplicaKind> kinds, Trace* trace) {
+  std::deque<RequestSource> sources;
+  std::vector<Worker> workers;
+  workers.reserve(kinds.size());
+  for (const ReplicaKind& kind : kinds) {
+    sources.emplace_back(setup, kind.load.workload, kind.load.requests);
+    workers.emplace_back(setup, memory, steps, sources.back(),
+                         WorkerOptions{kind.load.ranks, workers.empty() ? trace : nullptr});
+  }
+  run_workers(workers);
+  for (std::size_t kind = 0; kind < kinds.size(); ++kind) {
+    kinds[kind].run = {workers[kind].record(), std::move(sources[kind].requests)};
+  }
+}
+
 }  // namespace
 
 Predictor::Predictor(const Fabric& fabric)
@@ -116,34 +131,30 @@ const Fabric& Predictor::fabric() const { return collectives_->fabric(); }
 
 MemoryUse Predictor::memory(const Deployment& deployment, const Workload& workload) const {
   check_workload(workload);
-  const ServingSetup setup = set_up(fabric(), deployment);
-  const EngineCosts costs = costs_of(profile_of(setup.engine), *parameters_);
-  return memory_use(setup, plan_memory(fabric(), setup, workload, costs));
+  const ServingSetup setup = set_up(fabric(), deployment, *parameters_);
+  return memory_use(setup, plan_memory(fabric(), setup, workload));
 }
 
 Prediction Predictor::predict(const Deployment& deployment, const Workload& workload,
                               Trace* trace) const {
   check_workload(workload);
-  const ServingSetup setup = set_up(fabric(), deployment);
-  const EngineCosts costs = costs_of(profile_of(setup.engine), *parameters_);
-  const MemoryPlan memory = plan_memory(fabric(), setup, workload, costs);
+  const ServingSetup setup = set_up(fabric(), deployment, *parameters_);
+  const MemoryPlan memory = plan_memory(fabric(), setup, workload);
   std::vector<ReplicaKind> kinds = share_out(setup, workload, memory);
   check_run_size(kinds.front().load, memory.budgets, setup.pp);
 
-  StepCosts steps(setup, costs, *parameters_, *collectives_, activity_of(setup, kinds));
-  for (ReplicaKind& kind : kinds) {
-    kind.run = run_replica(setup, costs, memory, steps, kind.load,
-                           {.trace = &kind == kinds.data() ? trace : nullptr});
-  }
+  StepCosts steps(setup, KernelModel(fabric().spec().gpu, *parameters_, setup.costs.kernel_speeds),
+                  plan_exchanges(setup, *collectives_, activity_of(setup, kinds)));
+  run_kinds(setup, memory, steps, kinds, trace);
   Prediction prediction = summarise(fabric(), setup, steps, kinds);
   if (workload.requests_per_s) {
     const double batch = largest_batch(setup, memory) * setup.attention_ranks();
-    const ReplicaLoad queued{
-        .workload = {workload.input_tokens, workload.output_tokens},
-        .requests = static_cast<int>(std::min<double>(capacity_batches * batch, most_requests)),
-        .ranks = setup.attention_ranks()};
-    add_arrivals(fabric(), kinds.front(), run_replica(setup, costs, memory, steps, queued),
-                 prediction);
+    ReplicaKind queued{
+        {.workload = {workload.input_tokens, workload.output_tokens},
+         .requests = static_cast<int>(std::min<double>(capacity_batches * batch, most_requests)),
+         .ranks = setup.attention_ranks()}};
+    run_kinds(setup, memory, steps, {&queued, 1}, nullptr);
+    add_arrivals(fabric(), kinds.front(), queued.run, prediction);
   }
   prediction.memory = memory_use(setup, memory);
   prediction.scheduler.max_batch_tokens = memory.budgets.tokens;

@@ -29,7 +29,7 @@ Scheduler::Scheduler(std::vector<ServedRequest>& requests, const SchedulerPolicy
     : requests_(requests),
       policy_(policy),
       budgets_(memory.budgets),
-      cache_(memory.cache),
+      cache_(memory.cache, memory.kv_cache),
       micro_batches_(micro_batches) {}
 
 void Scheduler::enqueue(int request) {
@@ -48,19 +48,13 @@ int Scheduler::length_held(const Progress& progress) const {
 
 bool Scheduler::has_room_for_next() const {
   const Progress& next = waiting_.front();
-  return next.prefilled > 0 || holders_ == 0 ||
-         cache_.holds(tokens_held_ + length_held(next), holders_ + 1);
-}
-
-void Scheduler::release(int tokens) {
-  tokens_held_ -= tokens;
-  --holders_;
+  return next.prefilled > 0 || cache_.sequences() == 0 || cache_.has_room(length_held(next), 1);
 }
 
 void Scheduler::evict_newest(int micro_batch) {
   ++evictions_;
   if (!waiting_.empty() && waiting_.front().prefilled > 0) {
-    release(length_held(waiting_.front()));
+    cache_.release(length_held(waiting_.front()));
     waiting_.front().prefilled = 0;
     return;
   }
@@ -73,19 +67,18 @@ void Scheduler::evict_newest(int micro_batch) {
   request.micro_batch = ServedRequest::nowhere;
   --from.decodes;
   from.context -= request.input + generated;
-  release(request.input + generated);
+  cache_.release(request.input + generated);
   waiting_.push_front({.request = from.members.back(), .generated = generated});
 }
 
 void Scheduler::add_decodes(int micro_batch, Batch& batch) {
   const MicroBatch& filling = micro_batches_[micro_batch];
   if (!policy_.reserves_output) {
-    while (filling.decodes > 0 && holders_ > 1 &&
-           !cache_.holds(tokens_held_ + filling.decodes, holders_)) {
+    while (filling.decodes > 0 && cache_.sequences() > 1 && !cache_.has_room(filling.decodes, 0)) {
       cache_was_full_ = true;
       evict_newest(micro_batch);
     }
-    tokens_held_ += filling.decodes;
+    cache_.grow(filling.decodes);
   }
   batch.decodes = filling.decodes;
   batch.context = filling.context;
@@ -105,8 +98,7 @@ void Scheduler::add_prompts(MicroBatch& micro_batch, Batch& batch) {
       return;
     }
     if (next.prefilled == 0) {
-      tokens_held_ += length_held(next);
-      ++holders_;
+      cache_.admit(length_held(next));
     }
     const int chunk = std::min(left, budget);
     batch.prefill += chunk;
@@ -144,7 +136,7 @@ Batch Scheduler::start(int micro_batch) {
 void Scheduler::complete(ServedRequest& request, Duration now) {
   request.last_token = now;
   request.micro_batch = ServedRequest::nowhere;
-  release(request.input + request.output);
+  cache_.release(request.input + request.output);
   --load_;
 }
 
@@ -204,8 +196,7 @@ std::int64_t Scheduler::steady_steps() const {
     }
   }
   if (!policy_.reserves_output && growth > 0) {
-    const double room = cache_.capacity - cache_.taken_by(tokens_held_, holders_);
-    steps = std::min(steps, room / growth);
+    steps = std::min(steps, cache_.spare_tokens() / growth);
   }
   return static_cast<std::int64_t>(std::max(steps, 0.0));
 }
@@ -222,7 +213,7 @@ void Scheduler::skip(std::int64_t steps) {
       const auto tokens = static_cast<double>(steps * micro_batch.decodes);
       micro_batch.steps += steps;
       micro_batch.context += tokens;
-      tokens_held_ += policy_.reserves_output ? 0 : tokens;
+      cache_.grow(policy_.reserves_output ? 0 : tokens);
     }
   }
 }

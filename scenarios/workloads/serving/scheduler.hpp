@@ -4,35 +4,11 @@
 #include <deque>
 #include <vector>
 
+#include "scenarios/workloads/serving/kv_store.hpp"
 #include "scenarios/workloads/serving/memory.hpp"
+#include "scenarios/workloads/serving/request_source.hpp"
 
 namespace fabricast {
-
-struct ServedRequest {
-  int input = 0;
-  int output = 0;
-  Duration sent;
-  Duration first_token;
-  Duration last_token;
-  /// While it decodes: its micro-batch, and the step of that micro-batch that completes it.
-  static constexpr int nowhere = -1;
-  int micro_batch = nowhere;
-  std::int64_t last_step = 0;
-};
-
-/// The work of one step on one attention rank, in sums that cost nothing to keep up.
-struct Batch {
-  /// Sequences that produce their next token, and the tokens they attend to in all.
-  double decodes = 0;
-  double context = 0;
-  /// Prompt tokens, their query-key pairs, and the prompts that they complete.
-  double prefill = 0;
-  double pairs = 0;
-  double prompts = 0;
-
-  [[nodiscard]] double tokens() const { return decodes + prefill; }
-  [[nodiscard]] double sampled() const { return decodes + prompts; }
-};
 
 /// Requests by the step that completes them, earliest first. Requests of equal length come in that
 /// order anyway, and bypass the heap.
@@ -115,17 +91,14 @@ class Scheduler {
   void evict_newest(int micro_batch);
   void add_prompts(MicroBatch& micro_batch, Batch& batch);
   void complete(ServedRequest& request, Duration now);
-  void release(int tokens);
 
   std::vector<ServedRequest>& requests_;
   SchedulerPolicy policy_;
   Budgets budgets_;
-  KvCache cache_;
+  KvStore cache_;
   std::vector<MicroBatch> micro_batches_;
   /// The first may be part of the way through its prompt.
   std::deque<Progress> waiting_;
-  double tokens_held_ = 0;
-  int holders_ = 0;
   int load_ = 0;
   int evictions_ = 0;
   bool cache_was_full_ = false;

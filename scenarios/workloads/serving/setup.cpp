@@ -84,31 +84,32 @@ void place_on_gpus(const Fabric& fabric, const Layout& layout, ServingSetup& set
 
 void check_split(const ServingSetup& setup, int gpus) {
   const Model& model = setup.model;
-  if (!heads_split(model, setup.head_ranks())) {
+  const int ranks = setup.head_ranks();
+  if (!model.splits(ranks)) {
+    const auto& kind =
+        **std::ranges::find_if(model.kinds, [&](const auto& it) { return !it->splits(ranks); });
     throw InputError(
         "--tp",
         fmt::format(
             "tp {} does not divide the {} attention heads and {} KV heads of {}; use one of "
             "{}, and --pp or --replicas for the other GPUs",
-            setup.tp, model.heads, model.kv_heads, model.id,
-            sizes_up_to(gpus, [&](int tp) { return heads_split(model, tp); })));
+            setup.tp, kind.heads, kind.kv_heads, model.id,
+            sizes_up_to(gpus, [&](int tp) { return model.splits(tp); })));
   }
-  if (setup.pp > model.layers) {
+  if (setup.pp > model.depth()) {
     throw InputError("--pp", fmt::format("{} has {} layers, too few for {} stages; lower --pp",
-                                         model.id, model.layers, setup.pp));
+                                         model.id, model.depth(), setup.pp));
   }
-  if (setup.ep > 1 && model.experts == 0) {
+  const int experts = model.experts();
+  if (setup.ep > 1 && experts == 0) {
     throw InputError("--ep", fmt::format("{} has no experts to split; leave --ep out", model.id));
   }
-  const auto splits = [&](int ep) {
-    return setup.tp % ep == 0 && ep <= std::max(model.experts, 1);
-  };
+  const auto splits = [&](int ep) { return setup.tp % ep == 0 && ep <= std::max(experts, 1); };
   if (!splits(setup.ep)) {
     throw InputError(
-        "--ep",
-        fmt::format("ep {} must divide tp {} and not exceed the {} experts of {}; use "
-                    "one of {}",
-                    setup.ep, setup.tp, model.experts, model.id, sizes_up_to(setup.tp, splits)));
+        "--ep", fmt::format("ep {} must divide tp {} and not exceed the {} experts of {}; use "
+                            "one of {}",
+                            setup.ep, setup.tp, experts, model.id, sizes_up_to(setup.tp, splits)));
   }
 }
 
@@ -119,23 +120,44 @@ GpuList ServingSetup::gpus_of(int replica, int stage) const {
   return {first, first + tp};
 }
 
-bool heads_split(const Model& model, int ranks) {
-  // With fewer KV heads than GPUs, each is replicated.
-  return model.heads % ranks == 0 && (model.kv_heads % ranks == 0 || ranks % model.kv_heads == 0);
+void ServingSetup::divide_model() {
+  shards = model.shards({.tp = 1.0 * head_ranks(),
+                         .expert_tp = tp / ep,
+                         .ep = ep,
+                         .weights = model.weight_types(weights),
+                         .kv = kv});
+  for (LayerShard& shard : shards) {
+    if (shard.experts) {
+      shard.experts->skew = costs.routing_skew;
+    }
+  }
+  kind_counts = model.kind_counts(0, model.depth());
+  stages.clear();
+  for (int stage = 0, first = 0; stage < pp; ++stage) {
+    // Layers that are left over go to the first stages, since the last also has the output head.
+    const int layers = model.depth() / pp + (stage < model.depth() % pp ? 1 : 0);
+    stages.push_back({layers, model.kind_counts(first, layers)});
+    first += layers;
+  }
 }
 
-ServingSetup set_up(const Fabric& fabric, const Deployment& deployment) {
+ServingSetup set_up(const Fabric& fabric, const Deployment& deployment,
+                    const Parameters& parameters) {
+  const EngineProfile& profile = profile_of(deployment.engine);
   ServingSetup setup{.model = deployment.model,
                      .pp = deployment.layout.pp,
                      .ep = deployment.layout.ep,
                      .replicas = deployment.layout.replicas,
                      .weights = deployment.weights.value_or(deployment.model.weights),
                      .kv = deployment.kv,
-                     .engine = deployment.engine};
+                     .engine = deployment.engine,
+                     .profile = &profile,
+                     .costs = costs_of(profile, parameters)};
   read_settings(fabric.spec().serving, setup.settings);
   read_settings(deployment.serving, setup.settings);
   place_on_gpus(fabric, deployment.layout, setup);
   check_split(setup, fabric.gpu_count());
+  setup.divide_model();
   return setup;
 }
 

@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "scenarios/workloads/serving/deployment.hpp"
+#include "scenarios/workloads/serving/engine_costs.hpp"
 #include "topologies/graph/fabric.hpp"
 
 namespace fabricast {
@@ -22,6 +23,13 @@ struct ServingSettings {
   int seed = 1;
 };
 
+/// Consecutive layers on the GPUs of one tensor-parallel group.
+struct PipelineStage {
+  int layers = 0;
+  /// How many blocks of each of the model's kinds.
+  std::vector<double> kind_counts;
+};
+
 /// A deployment checked against a fabric, with nothing left open but the engine's defaults.
 struct ServingSetup {
   Model model;
@@ -34,26 +42,31 @@ struct ServingSetup {
   DataType weights = DataType::bf16;
   DataType kv = DataType::bf16;
   ServingEngine engine;
+  const EngineProfile* profile = nullptr;
+  EngineCosts costs;
   ServingSettings settings;
+  /// For each of the model's kinds, one GPU's part and how often the whole model has it.
+  std::vector<LayerShard> shards;
+  std::vector<double> kind_counts;
+  std::vector<PipelineStage> stages;
+
+  /// Fills in the three members above for the layout and types.
+  void divide_model();
+  /// Whether the CPU prepares the next step while the GPUs run this one.
+  [[nodiscard]] bool overlapped() const { return profile->overlapped && pp == 1; }
 
   /// The GPUs of a stage that each schedule requests of their own.
   [[nodiscard]] int attention_ranks() const { return settings.attention_dp ? tp : 1; }
   /// The GPUs that share one request's attention heads and dense matrices.
   [[nodiscard]] int head_ranks() const { return tp / attention_ranks(); }
-  /// Layers that are left over go to the first stages, since the last also has the output head.
-  [[nodiscard]] int layers_of(int stage) const {
-    return model.layers / pp + (stage < model.layers % pp ? 1 : 0);
-  }
   [[nodiscard]] GpuList gpus_of(int replica, int stage) const;
 };
 
 /// Throws an InputError for a layout that the model or the fabric cannot take, or a bad setting.
-ServingSetup set_up(const Fabric& fabric, const Deployment& deployment);
+ServingSetup set_up(const Fabric& fabric, const Deployment& deployment,
+                    const Parameters& parameters);
 /// Throws an InputError for a [serving] table with a bad key or value.
 void check_serving_table(const Value& table);
 /// Throws an InputError for a workload beyond the limits.
 void check_workload(const Workload& workload);
-/// Whether a model's attention heads can be shared among `ranks` GPUs.
-bool heads_split(const Model& model, int ranks);
-
 }  // namespace fabricast

@@ -3,9 +3,22 @@
 #include <vector>
 
 #include "scenarios/workloads/serving/predict.hpp"
-#include "scenarios/workloads/serving/replica.hpp"
+#include "scenarios/workloads/serving/worker.hpp"
 
 namespace fabricast {
+
+/// The requests that one replica serves.
+struct ReplicaLoad {
+  /// With this replica's own clients, or the arrival rate of the whole deployment.
+  Workload workload;
+  int requests = 0;
+  /// Attention ranks to simulate.
+  int ranks = 1;
+};
+
+struct ReplicaRun : WorkerRecord {
+  std::vector<ServedRequest> requests;
+};
 
 /// Replicas that have the same load, and the run that stands for them.
 struct ReplicaKind {

@@ -2,11 +2,10 @@
 
 #include <algorithm>
 #include <cmath>
+#include <numeric>
 
 #include <fmt/core.h>
 
-#include "scenarios/workloads/kernels/kernel_model.hpp"
-#include "scenarios/workloads/serving/shard.hpp"
 #include "scenarios/workloads/training/step_graph.hpp"
 
 namespace fabricast {
@@ -38,7 +37,8 @@ class Trainer {
         fabric_(collectives.fabric()),
         model_(model),
         job_(job),
-        counts_(count_parameters(model)),
+        parameters_(count_parameters(model).total),
+        shards_(model.shards({.tp = 1.0 * job.tp, .expert_tp = job.tp})),
         kernels_(fabric_.spec().gpu, fabric_.parameters()),
         ranks_(fabric_.gpu_count() / job.tp),
         sharded_(job.strategy == Strategy::fsdp && ranks_ > 1),
@@ -86,7 +86,7 @@ class Trainer {
 
  private:
   [[nodiscard]] Bytes state() const {
-    return state_per_parameter * counts_.total / job_.tp / (sharded_ ? ranks_ : 1);
+    return state_per_parameter * parameters_ / job_.tp / (sharded_ ? ranks_ : 1);
   }
 
   [[nodiscard]] Bytes kept_by_layer(double tokens) const {
@@ -94,54 +94,41 @@ class Trainer {
   }
 
   [[nodiscard]] Bytes memory(double tokens, bool recompute) const {
-    const Bytes inputs = bf16_size * tokens * model_.hidden * model_.layers;
+    const Bytes inputs = bf16_size * tokens * model_.hidden * model_.depth();
     const Bytes activations =
-        recompute ? inputs + kept_by_layer(tokens) : kept_by_layer(tokens) * model_.layers;
+        recompute ? inputs + kept_by_layer(tokens) : kept_by_layer(tokens) * model_.depth();
     // The layer at work, the one being prefetched, and a gradient on its way out.
-    const Bytes gathered = bf16_size * (sharded_ ? 3 * layer(1, model_.experts > 0).parameters : 0);
+    const Bytes gathered =
+        bf16_size * (sharded_ ? 3 * layer(1, model_.layers.back()).parameters : 0);
     return reserve + state() + gathered + activations + logit * tokens * model_.vocab / job_.tp;
   }
 
+  /// A block's matrices count as one.
   [[nodiscard]] Duration multiply(double tokens, double parameters) const {
     const double hidden = model_.hidden;
-    return parameters > 0 ? kernels_.gemm({tokens, parameters / job_.tp / hidden, hidden})
-                          : Duration();
+    return kernels_.gemm({tokens, parameters / hidden, hidden});
   }
 
-  [[nodiscard]] Duration attention(double tokens) const {
-    const double whole = (job_.sequence + 1) / 2.0;
-    const double windowed = std::min<double>(whole, model_.sliding_window);
-    const double keys =
-        std::lerp(whole, windowed, static_cast<double>(model_.sliding_layers) / model_.layers);
-    const double split = job_.tp;
-    return kernels_.prefill_attention({.heads = model_.heads / split,
-                                       .kv_heads = std::max(1.0, model_.kv_heads / split),
-                                       .head_dim = static_cast<double>(model_.head_dim)},
-                                      tokens, tokens * keys);
-  }
-
-  [[nodiscard]] Unit layer(double tokens, bool routed) const {
-    const double mlp = routed ? counts_.shared_experts + counts_.router : counts_.dense_mlp;
-    Unit unit{(counts_.attention + mlp) / job_.tp,
-              multiply(tokens, counts_.attention) + attention(tokens) + multiply(tokens, mlp) +
-                  kernels_.elementwise(kept_by_layer(tokens)),
-              true};
-    if (routed) {
-      unit.parameters += counts_.routed_experts / job_.tp;
-      unit.forward += kernels_.experts({model_.hidden, model_.expert_intermediate, model_.experts,
-                                        model_.experts_per_token, job_.tp},
-                                       tokens);
+  [[nodiscard]] Unit layer(double tokens, const Layer& blocks) const {
+    const Batch batch{.prefill = tokens, .pairs = tokens * (job_.sequence + 1) / 2};
+    Unit unit{0, kernels_.elementwise(kept_by_layer(tokens)), true};
+    for (const int kind : {blocks.mixer, blocks.feed_forward}) {
+      const LayerShard& shard = shards_[kind];
+      unit.parameters += shard.parameters();
+      unit.forward += multiply(tokens, shard.dense_parameters()) +
+                      prefill_attention_time(kernels_, shard, batch) +
+                      (shard.experts ? kernels_.experts(*shard.experts, tokens) : Duration());
     }
     return unit;
   }
 
   [[nodiscard]] std::vector<Unit> units(double tokens) const {
-    const double table = static_cast<double>(model_.vocab) * model_.hidden;
-    std::vector<Unit> all{{table / job_.tp}};
-    for (int index = 0; index < model_.layers; ++index) {
-      all.push_back(layer(tokens, index >= model_.dense_layers));
+    const double table = 1.0 * model_.vocab * model_.hidden / job_.tp;
+    std::vector<Unit> all{{table}};
+    for (const Layer& blocks : model_.layers) {
+      all.push_back(layer(tokens, blocks));
     }
-    all.push_back({model_.tied_embeddings ? 0 : table / job_.tp, multiply(tokens, table)});
+    all.push_back({model_.tied_embeddings ? 0 : table, multiply(tokens, table)});
     return all;
   }
 
@@ -204,7 +191,8 @@ class Trainer {
   const Fabric& fabric_;
   const Model& model_;
   TrainingJob job_;
-  ParameterCounts counts_;
+  double parameters_;
+  std::vector<LayerShard> shards_;
   KernelModel kernels_;
   int ranks_;
   bool sharded_;
@@ -212,8 +200,17 @@ class Trainer {
   std::vector<GpuList> data_groups_;
 };
 
+/// What a tensor-parallel size must divide.
+int heads_of(const Model& model) {
+  int heads = 0;
+  for (const auto& kind : model.kinds) {
+    heads = std::gcd(heads, kind->heads);
+  }
+  return heads;
+}
+
 bool can_split(int tp, int gpus, const Model& model) {
-  return gpus % tp == 0 && model.heads % tp == 0;
+  return gpus % tp == 0 && heads_of(model) % tp == 0;
 }
 
 /// Names the least change that makes the job fit.
@@ -237,7 +234,7 @@ TrainingStep train_step(const CollectiveCache& collectives, const Model& model,
   if (!can_split(job.tp, fabric.gpu_count(), model)) {
     throw InputError(tp_place, fmt::format("{} must divide both the {} GPUs and the {} attention "
                                            "heads of {}; choose a tp that does",
-                                           job.tp, fabric.gpu_count(), model.heads, model.id));
+                                           job.tp, fabric.gpu_count(), heads_of(model), model.id));
   }
   if (job.batch_tokens < job.sequence) {
     throw InputError(

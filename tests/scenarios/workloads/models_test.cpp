@@ -30,6 +30,12 @@ Model config(const std::string& type, const std::string& more = "", const Shape&
   return read_model_config(config_text(type, shape, more), "test.json");
 }
 
+/// A field of `inspect`, with null as zero.
+double fact(const Model& model, const char* key) {
+  const Value value = describe(model).at(key);
+  return value.is(Value::Kind::null) ? 0 : value.as_number();
+}
+
 double billions(const Model& model) { return count_parameters(model).total / 1e9; }
 
 TEST_CASE("catalog models have their published sizes and types") {
@@ -40,7 +46,7 @@ TEST_CASE("catalog models have their published sizes and types") {
   CHECK(count_parameters(load_model("deepseek-v3")).active == within(0.02, 37e9));
   CHECK(count_parameters(load_model("gpt-oss-120b")).active == within(0.02, 5.1e9));
   CHECK(load_model("kimi-k2.5").weights == DataType::int4);
-  CHECK(load_model("kimi-k2.5").only_experts_quantised);
+  CHECK(load_model("kimi-k2.5").unquantised.attention);
   CHECK(load_model("Qwen/Qwen3-32B").id == "qwen3-32b");
 }
 
@@ -72,27 +78,28 @@ TEST_CASE("a multimodal config gives its language model, with the family's defau
                                         "gemma.json");
   CHECK(billions(model) == within(0.01, 3.88));
   CHECK(model.tied_embeddings);
-  CHECK(model.sliding_layers == 29);
+  CHECK(fact(model, "sliding_layers") == 29);
 }
 
 TEST_CASE("sliding windows follow each family's rule") {
-  CHECK(config("mistral", R"("sliding_window": 64)").sliding_layers == 4);
-  CHECK(config("gemma2", R"("sliding_window": 64)").sliding_layers == 2);
-  CHECK(config("qwen2", R"("sliding_window": 64, "max_window_layers": 1)").sliding_window == 0);
-  CHECK(config("qwen2", R"("sliding_window": 64, "max_window_layers": 1,
-      "use_sliding_window": true)")
-            .sliding_layers == 3);
-  CHECK(config("phi3", R"("sliding_window": 64, "max_position_embeddings": 32)").sliding_layers ==
-        0);
-  CHECK(config("olmo3", R"("sliding_window": 64, "layer_types": ["sliding_attention",
-      "full_attention", "full_attention", "full_attention"])")
-            .sliding_layers == 1);
+  CHECK(fact(config("mistral", R"("sliding_window": 64)"), "sliding_layers") == 4);
+  CHECK(fact(config("gemma2", R"("sliding_window": 64)"), "sliding_layers") == 2);
+  CHECK(fact(config("qwen2", R"("sliding_window": 64, "max_window_layers": 1)"),
+             "sliding_window") == 0);
+  CHECK(fact(config("qwen2", R"("sliding_window": 64, "max_window_layers": 1,
+      "use_sliding_window": true)"),
+             "sliding_layers") == 3);
+  CHECK(fact(config("phi3", R"("sliding_window": 64, "max_position_embeddings": 32)"),
+             "sliding_layers") == 0);
+  CHECK(fact(config("olmo3", R"("sliding_window": 64, "layer_types": ["sliding_attention",
+      "full_attention", "full_attention", "full_attention"])"),
+             "sliding_layers") == 1);
 }
 
 TEST_CASE("dense layers among expert layers") {
   const auto dense = [](const std::string& rule) {
-    return config("qwen3_moe", R"("num_experts": 8, "num_experts_per_tok": 2, )" + rule)
-        .dense_layers;
+    return fact(config("qwen3_moe", R"("num_experts": 8, "num_experts_per_tok": 2, )" + rule),
+                "dense_layers");
   };
   CHECK(dense(R"("mlp_only_layers": [])") == 0);
   CHECK(dense(R"("decoder_sparse_step": 2, "mlp_only_layers": [0, 1])") == 3);
@@ -129,8 +136,7 @@ TEST_CASE("each quantiser's dialect gives the weight type") {
 
 TEST_CASE("a checkpoint that skips attention quantises only its experts") {
   const auto only_experts = [](const std::string& modules) {
-    return quantised(R"("quant_method": "fp8", "ignore": [)" + modules + "]")
-        .only_experts_quantised;
+    return quantised(R"("quant_method": "fp8", "ignore": [)" + modules + "]").unquantised.attention;
   };
   CHECK(only_experts(R"("re:.*self_attn.*")"));
   CHECK(only_experts(R"("l.0.self_attn.o_proj", "l.1.self_attn.o_proj", "l.2.self_attn.o_proj")"));
@@ -141,7 +147,7 @@ TEST_CASE("a checkpoint that skips attention quantises only its experts") {
 TEST_CASE("a dense checkpoint that skips attention quantises only its MLPs") {
   CHECK(config("llama",
                R"("quantization_config": {"quant_method": "fp8", "ignore": ["re:.*self_attn.*"]})")
-            .only_mlps_quantised);
+            .unquantised.attention);
 }
 
 TEST_CASE("experts of a size but no number are refused, not taken for a dense model") {
@@ -162,7 +168,7 @@ TEST_CASE("architectures that cannot be modelled are refused by name") {
 }
 
 TEST_CASE("the architecture's name counts too") {
-  CHECK(config("minimax", R"("architectures": ["MiniMaxM2ForCausalLM"])").layers == 4);
+  CHECK(config("minimax", R"("architectures": ["MiniMaxM2ForCausalLM"])").depth() == 4);
   CHECK_CONTAINS(
       error_of([] { return config("llama", R"("architectures": ["MambaForCausalLM"])"); }),
       "MambaForCausalLM");
@@ -209,8 +215,8 @@ TEST_CASE("published configs agree with the catalog" *
       const Model read = load_model(path);
       CHECK(count_parameters(read).total == count_parameters(listed).total);
       CHECK(read.weights == listed.weights);
-      CHECK(read.only_experts_quantised == listed.only_experts_quantised);
-      CHECK(read.sliding_layers == listed.sliding_layers);
+      CHECK(read.unquantised.attention == listed.unquantised.attention);
+      CHECK(fact(read, "sliding_layers") == fact(listed, "sliding_layers"));
       ++compared;
     }
   }

@@ -1,7 +1,7 @@
 #include <algorithm>
 #include <random>
 
-#include "scenarios/workloads/serving/replica.hpp"
+#include "scenarios/workloads/serving/worker.hpp"
 #include "tests/support/checks.hpp"
 #include "topologies/spec/load.hpp"
 
@@ -19,7 +19,10 @@ struct Bench {
   Bench(std::vector<ServedRequest> all, const SchedulerPolicy& policy, Budgets budgets,
         double capacity)
       : requests(std::move(all)),
-        scheduler(requests, policy, {.cache = {.capacity = capacity}, .budgets = budgets}, 1) {
+        scheduler(
+            requests, policy,
+            {.kv_cache = bytes(capacity), .cache = {.per_token = bytes(1)}, .budgets = budgets},
+            1) {
     for (std::size_t i = 0; i < requests.size(); ++i) {
       scheduler.enqueue(static_cast<int>(i));
     }
@@ -112,18 +115,20 @@ TEST_CASE("skipping steady decode steps changes a run by less than one percent")
         CAPTURE(engine);
         CAPTURE(stages);
         CAPTURE(workload.input_tokens);
-        const ServingSetup setup =
-            set_up(fabric, {.model = load_model("qwen3-32b"),
-                            .layout = {.tp = 1, .pp = stages},
-                            .weights = DataType::fp8,
-                            .engine = parse_engine(engine, ""),
-                            .serving = Value::table({{"length_spread", 0.3}})});
-        const EngineCosts costs = costs_of(profile_of(setup.engine), fabric.parameters());
-        const MemoryPlan memory = plan_memory(fabric, setup, workload, costs);
-        StepCosts steps(setup, costs, fabric.parameters(), collectives, {});
+        const ServingSetup setup = set_up(fabric,
+                                          {.model = load_model("qwen3-32b"),
+                                           .layout = {.tp = 1, .pp = stages},
+                                           .weights = DataType::fp8,
+                                           .engine = parse_engine(engine, ""),
+                                           .serving = Value::table({{"length_spread", 0.3}})},
+                                          fabric.parameters());
+        const MemoryPlan memory = plan_memory(fabric, setup, workload);
+        StepCosts steps(setup, KernelModel(fabric.spec().gpu, fabric.parameters()),
+                        plan_exchanges(setup, collectives, {}));
         const auto mean_latency = [&](bool skip) {
-          const ReplicaRun run = run_replica(setup, costs, memory, steps, {workload, 100},
-                                             {.skip_steady_steps = skip});
+          RequestSource run(setup, workload, 100);
+          Worker worker(setup, memory, steps, run, {.skip_steady_steps = skip});
+          run_workers({&worker, 1});
           Duration sum;
           for (const ServedRequest& request : run.requests) {
             sum += request.last_token - request.sent;
