@@ -64,7 +64,7 @@ std::vector<RowResult> simulate_with(const Table& table, const Parameters& param
 /// The rows that the simulator refuses, which a calibration leaves out.
 std::set<std::size_t> refused_rows(const std::vector<RowResult>& results, Warnings& warnings) {
   std::set<std::size_t> refused;
-  for (const auto& [machine, row, outcome] : results) {
+  for (const auto& [machine, row, outcome, folder] : results) {
     if (outcome.predicted.empty()) {
       refused.insert(row.index);
       warnings.add(fmt::format("some {} figures are left out: {}", machine.name, outcome.refusal));

@@ -18,7 +18,7 @@ bool holds(const std::vector<std::string>& names, const std::string& name) {
 }
 
 std::vector<std::string> groups_to_fit(const CatalogFitRequest& request) {
-  const std::vector<std::string> present = tables_in(request.folder);
+  const std::vector<std::string> present = tables_in(request.folders);
   for (const std::string& group : request.groups) {
     index_of_name("parameter group", group, parameter_groups(), "--group");
   }
@@ -27,8 +27,9 @@ std::vector<std::string> groups_to_fit(const CatalogFitRequest& request) {
     const bool measured = std::ranges::any_of(
         table_names(group), [&](const std::string& table) { return holds(present, table); });
     if (!measured && holds(request.groups, group)) {
-      throw InputError(request.folder, fmt::format("fitting the group {} needs {}.csv", group,
-                                                   join(table_names(group), ".csv or ")));
+      throw InputError(join(request.folders, ", "),
+                       fmt::format("fitting the group {} needs {}.csv", group,
+                                   join(table_names(group), ".csv or ")));
     }
     if (measured && (request.groups.empty() || holds(request.groups, group))) {
       groups.push_back(group);
@@ -100,9 +101,10 @@ Estimates size_error_bars(const Table& table, const std::vector<RowResult>& left
 
 CatalogFit fit_catalog(const CatalogFitRequest& request) {
   CatalogFit result{.groups = groups_to_fit(request)};
-  std::vector<std::string> names = tables_in(request.folder);
+  std::vector<std::string> names = tables_in(request.folders);
   std::erase_if(names, [&](const std::string& name) { return !fits_any_of(result.groups, name); });
-  const std::vector<Table> tables = read_measurements({.folder = request.folder, .tables = names});
+  const std::vector<Table> tables =
+      read_measurements({.folders = request.folders, .tables = names});
 
   Parameters start = request.warm ? Parameters::catalog() : catalog_without(result.groups);
   for (std::size_t stage = 0; !request.warm && stage + 1 < result.groups.size(); ++stage) {

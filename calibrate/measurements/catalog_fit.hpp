@@ -11,7 +11,7 @@
 namespace fabricast {
 
 struct CatalogFitRequest {
-  std::string folder;
+  std::vector<std::string> folders;
   /// The parameter groups to fit; empty for all that the folder has tables for. The others stay
   /// as the catalog has them.
   std::vector<std::string> groups;

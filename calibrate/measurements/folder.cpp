@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <filesystem>
 #include <set>
 
 #include <fmt/core.h>
@@ -50,6 +51,33 @@ std::set<std::string> chosen(std::string_view what, const std::vector<std::strin
   return names;
 }
 
+std::vector<std::string> each_once(std::vector<std::string> folders) {
+  std::set<std::filesystem::path> seen;
+  std::erase_if(folders, [&](const std::string& folder) {
+    return !seen.insert(std::filesystem::canonical(folder)).second;
+  });
+  return folders;
+}
+
+/// The rows of every folder that has this table. At least one does.
+Table read_joined(const TableKind& kind, const std::vector<std::string>& folders,
+                  Machines& machines) {
+  Table joined;
+  std::vector<Setup> setups;
+  for (const std::string& folder : folders) {
+    if (const std::string path = path_of(folder, kind.name); !path.empty()) {
+      machines.prefer(folder);
+      joined = kind.read(read_text_file(path), path, machines);
+      for (Setup& setup : joined.setups) {
+        setups.emplace_back(std::move(setup)).folder = folder;
+      }
+    }
+  }
+  joined.name = kind.name;
+  joined.setups = std::move(setups);
+  return joined;
+}
+
 void keep_machines(std::vector<Table>& tables, const MeasurementSource& source) {
   std::set<std::string> measured;
   for (const Table& table : tables) {
@@ -57,8 +85,8 @@ void keep_machines(std::vector<Table>& tables, const MeasurementSource& source) 
       measured.insert(setup.machine.name);
     }
   }
-  const auto kept =
-      chosen("machine", source.machines, {measured.begin(), measured.end()}, source.folder);
+  const auto kept = chosen("machine", source.machines, {measured.begin(), measured.end()},
+                           join(source.folders, ", "));
   for (Table& table : tables) {
     std::erase_if(table.setups,
                   [&](const Setup& setup) { return !kept.contains(setup.machine.name); });
@@ -88,31 +116,38 @@ std::vector<std::string> table_names(const std::string& group) {
   return names;
 }
 
-std::vector<std::string> tables_in(const std::string& folder) {
+std::vector<std::string> tables_in(const std::vector<std::string>& folders) {
   std::vector<std::string> names = table_names();
-  std::erase_if(names, [&](const std::string& name) { return path_of(folder, name).empty(); });
-  if (names.empty()) {
-    throw InputError(folder,
-                     fmt::format("{}; expected a folder with one or more of {}.csv",
-                                 is_folder(folder) ? "no measurements here" : "not a folder",
-                                 join(table_names(), ".csv, ")));
+  std::set<std::string> present;
+  for (const std::string& folder : folders) {
+    std::vector<std::string> own = names;
+    std::erase_if(own, [&](const std::string& name) { return path_of(folder, name).empty(); });
+    if (own.empty()) {
+      throw InputError(folder,
+                       fmt::format("{}; expected a folder with one or more of {}.csv",
+                                   is_folder(folder) ? "no measurements here" : "not a folder",
+                                   join(names, ".csv, ")));
+    }
+    present.insert(own.begin(), own.end());
   }
+  std::erase_if(names, [&](const std::string& name) { return !present.contains(name); });
   return names;
 }
 
 std::vector<Table> read_measurements(const MeasurementSource& source) {
-  const auto wanted = chosen("table", source.tables, tables_in(source.folder), source.folder);
-  Machines machines(source.folder, source.common);
+  const std::string place = join(source.folders, ", ");
+  const auto wanted = chosen("table", source.tables, tables_in(source.folders), place);
+  const std::vector<std::string> folders = each_once(source.folders);
+  Machines machines(folders, source.common);
   std::vector<Table> tables;
   for (const TableKind& kind : table_kinds) {
     if (wanted.contains(std::string(kind.name))) {
-      const std::string path = path_of(source.folder, kind.name);
-      tables.emplace_back(kind.read(read_text_file(path), path, machines)).name = kind.name;
+      tables.push_back(read_joined(kind, folders, machines));
     }
   }
   keep_machines(tables, source);
   if (tables.empty()) {
-    throw InputError(source.folder, "no row of its tables holds a figure to score");
+    throw InputError(place, "no row of its tables holds a figure to score");
   }
   return tables;
 }

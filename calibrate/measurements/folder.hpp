@@ -14,7 +14,8 @@ std::vector<std::string> parameter_groups();
 std::vector<std::string> table_names(const std::string& group = "");
 
 struct MeasurementSource {
-  std::string folder;
+  /// Tables of one name are joined, and a machine's name means the same in every folder.
+  std::vector<std::string> folders;
   /// Which tables and machines to read; empty for all. Each name must match something.
   std::vector<std::string> tables;
   std::vector<std::string> machines;
@@ -22,8 +23,8 @@ struct MeasurementSource {
   FabricSource common;
 };
 
-/// The names of the tables that `folder` holds. Throws an InputError if there are none.
-std::vector<std::string> tables_in(const std::string& folder);
+/// The names of the tables that the folders hold. Throws an InputError for a folder with none.
+std::vector<std::string> tables_in(const std::vector<std::string>& folders);
 std::vector<Table> read_measurements(const MeasurementSource& source);
 
 }  // namespace fabricast

@@ -50,14 +50,24 @@ Fabric MeasuredFabric::build(Parameters parameters) const {
   return {*spec_, std::move(parameters)};
 }
 
-Machines::Machines(const std::string& folder, FabricSource common) : common_(std::move(common)) {
-  for (const std::string& path : files_in(folder + "/fabrics")) {
-    if (lower_case(path).ends_with(".toml")) {
-      sources_.emplace(names_.emplace_back(file_stem(path)), path);
-    }
+Machines::Machines(const std::vector<std::string>& folders, FabricSource common)
+    : common_(std::move(common)) {
+  for (const std::string& folder : folders) {
+    prefer(folder);
   }
   for (const std::string& preset : preset_names()) {
     sources_.emplace(names_.emplace_back(preset), preset);
+  }
+}
+
+void Machines::prefer(const std::string& folder) {
+  for (const std::string& path : files_in(folder + "/fabrics")) {
+    if (lower_case(path).ends_with(".toml")) {
+      const std::string name = file_stem(path);
+      const auto known = std::ranges::find_if(
+          names_, [&](const std::string& own) { return same_name(own, name); });
+      sources_[known != names_.end() ? *known : names_.emplace_back(name)] = path;
+    }
   }
 }
 

@@ -25,11 +25,14 @@ class MeasuredFabric {
   std::string refusal_;
 };
 
-/// The machines that a folder's rows can name: its fabrics/NAME.toml, and the presets.
+/// The machines that rows can name: each folder's fabrics/NAME.toml, and the presets.
 class Machines {
  public:
   /// The overrides and calibrations of `common` apply to every machine, after a row's own.
-  Machines(const std::string& folder, FabricSource common);
+  Machines(const std::vector<std::string>& folders, FabricSource common);
+
+  /// Where several folders have a file of one name, later calls take this folder's.
+  void prefer(const std::string& folder);
 
   /// Throws an InputError at `place` for an unknown name, or for a fabric file that is wrong.
   const Machine& find(std::string_view name, const std::string& place);

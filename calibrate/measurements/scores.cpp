@@ -23,7 +23,24 @@ MachineScore machine_score(const std::vector<const RowResult*>& results) {
           .refused = static_cast<int>(errors.size() - deviations.size()),
           .median_error = median(errors),
           .p90_error = quantile(errors, 0.9),
-          .bias = median(deviations)};
+          .bias = median(deviations),
+          .folder = results.front()->folder};
+}
+
+std::vector<FolderScore> folder_scores(const std::vector<RowResult>& results) {
+  std::map<std::string, std::map<std::string, std::vector<double>>> errors;
+  for (const RowResult& result : results) {
+    errors[result.folder][result.machine.name].push_back(error_of(result));
+  }
+  std::vector<FolderScore> scores;
+  for (const auto& [folder, machines] : errors) {
+    std::vector<double> medians;
+    for (const auto& [name, own] : machines) {
+      medians.push_back(median(own));
+    }
+    scores.push_back({folder, static_cast<int>(medians.size()), mean(medians)});
+  }
+  return scores.size() > 1 ? scores : std::vector<FolderScore>();
 }
 
 }  // namespace
@@ -50,6 +67,7 @@ ScoredTable score(const Table& table, std::vector<RowResult> results) {
     }
     scored.groups.push_back({group, static_cast<int>(medians.size()), mean(medians)});
   }
+  scored.folders = folder_scores(scored.rows);
   if (table.review) {
     scored.findings = table.review(scored.rows);
   }

@@ -21,6 +21,8 @@ struct MachineScore {
   double p90_error = 0;
   /// The median deviation of the rows that were not refused.
   double bias = 0;
+  /// The first that has rows of it.
+  std::string folder;
 };
 
 struct GroupScore {
@@ -30,12 +32,21 @@ struct GroupScore {
   double score = 0;
 };
 
+/// The mean of the median errors of the machines that have rows in one folder, on those rows.
+struct FolderScore {
+  std::string folder;
+  int machines = 0;
+  double score = 0;
+};
+
 struct ScoredTable {
   std::string name;
   std::vector<RowResult> rows;
   /// By group, then by name.
   std::vector<MachineScore> machines;
   std::vector<GroupScore> groups;
+  /// Empty unless the rows come from several folders.
+  std::vector<FolderScore> folders;
   std::vector<Finding> findings;
 };
 

@@ -50,12 +50,14 @@ struct Setup {
   std::vector<Row> rows;
   /// Thread-safe. Refuses all rows by throwing an InputError.
   std::function<Simulator(const Parameters&)> prepare;
+  std::string folder;
 };
 
 struct RowResult {
   Machine machine;
   Row row;
   RowOutcome outcome;
+  std::string folder;
 };
 
 /// A figure about a whole table, beyond its scores.
@@ -70,15 +72,24 @@ struct Table {
   /// The file's name without ".csv".
   std::string name;
   std::vector<Setup> setups;
-  /// A fit uses no more of one machine's rows than this, unless it is told to.
+  /// A fit's first rounds use no more of one machine's rows than this, unless it is told to.
   std::size_t rows_worth_fitting = 1000;
+  /// Whether a row reads every parameter that it depends on itself, and takes nothing from a cache.
+  /// A fit then simulates it again only when one of those has changed.
+  bool reads_afresh = false;
+  /// Whether the rows of one `source` on one machine share their quirks. Together they then weigh
+  /// as the square root of their number.
+  bool weighs_by_source = false;
   /// Optional. Takes the results of all rows, from the catalog, a fit or left-out fits.
   std::function<std::vector<Finding>(const std::vector<RowResult>&)> review;
   /// Optional. The parameters that size error bars, from the results of left-out fits.
   std::function<Estimates(const std::vector<RowResult>&)> size_errors;
 };
 
-/// In the order of the file.
+/// With a refusal in place of an exception.
+RowOutcome outcome_of(const Simulator& simulator, const Row& row);
+
+/// In the order of the folders and their files.
 std::vector<RowResult> simulate(const Table& table,
                                 const std::function<const Parameters&(const Machine&)>& parameters,
                                 const Workers& workers = {});

@@ -45,7 +45,7 @@ Power system_power(const FabricSpec& spec) {
     server += cpu.part.power;
   }
   for (const SwitchSpec& chip : spec.switches) {
-    server += chip.part ? chip.part->power : Power();
+    server += chip.part && chip.same_chip_as.empty() ? chip.part->power : Power();
   }
   return server * spec.cluster.nodes;
 }

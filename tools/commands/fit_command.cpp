@@ -59,7 +59,7 @@ Output report(const CatalogFit& fit, bool with_rows) {
 }
 
 Output run(const Arguments& arguments) {
-  CatalogFitRequest request{.folder = arguments.text("DIR"),
+  CatalogFitRequest request{.folders = arguments.all("DIR"),
                             .groups = arguments.all("--group"),
                             .warm = arguments.has("--warm"),
                             .rows_per_machine = arguments.count("--rows-per-machine", 5, 1'000'000),
@@ -87,8 +87,9 @@ Command fit_command() {
                        "-o fitted"},
           .flags = {{.name = "DIR",
                      .value = "DIR",
-                     .help = "A folder of measurements, as for validate",
-                     .required = true},
+                     .help = "Folders of measurements, as for validate",
+                     .required = true,
+                     .repeatable = true},
                     {.name = "--group",
                      .value = "GROUP",
                      .help = "Fit only these parameters (" + join(parameter_groups(), ", ") +

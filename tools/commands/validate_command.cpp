@@ -73,7 +73,7 @@ Output run(const Arguments& arguments) {
   const std::vector<BaselineScore> baseline = baseline_of(arguments);
   const auto catalog = [](const Machine&) -> const Parameters& { return Parameters::catalog(); };
   std::vector<ScoredTable> tables;
-  for (const Table& table : read_measurements({.folder = arguments.text("DIR"),
+  for (const Table& table : read_measurements({.folders = arguments.all("DIR"),
                                                .tables = arguments.all("--table"),
                                                .machines = arguments.all("--fabric"),
                                                .common = fabric_source(arguments, "")})) {
@@ -102,8 +102,9 @@ Command validate_command() {
       .flags = with_fabric_overrides(
           {{.name = "DIR",
             .value = "DIR",
-            .help = "A folder with fabrics/NAME.toml and tables such as collectives.csv",
-            .required = true},
+            .help = "Folders with fabrics/NAME.toml and tables such as collectives.csv",
+            .required = true,
+            .repeatable = true},
            {.name = "--table",
             .value = "NAME",
             .help = "Only this table (" + join(table_names(), ", ") + "); repeatable",

@@ -22,6 +22,20 @@ std::optional<double> left_out_share(const ScoredTable* left_out, const Finding&
   return found == left_out->findings.end() ? std::nullopt : std::optional(found->share);
 }
 
+void add_folder_fields(const ScoredTable& table, const ScoredTable* left_out, Value& list) {
+  for (std::size_t index = 0; index < table.folders.size(); ++index) {
+    const FolderScore& folder = table.folders[index];
+    Value entry = Value::table({{"table", table.name},
+                                {"folder", folder.folder},
+                                {"machines", folder.machines},
+                                {"score", folder.score}});
+    if (left_out != nullptr) {
+      entry.append("left_out_score", left_out->folders[index].score);
+    }
+    list.push(std::move(entry));
+  }
+}
+
 void add_fields(const ScoredTable& table, const ScoredTable* left_out, Value& fields) {
   for (std::size_t index = 0; index < table.machines.size(); ++index) {
     const MachineScore& score = table.machines[index];
@@ -33,6 +47,9 @@ void add_fields(const ScoredTable& table, const ScoredTable* left_out, Value& fi
                                 {"median_error", score.median_error},
                                 {"p90_error", score.p90_error},
                                 {"bias", score.bias}});
+    if (!table.folders.empty()) {
+      entry.append("folder", score.folder);
+    }
     if (left_out != nullptr) {
       entry.append("left_out_median_error", left_out->machines[index].median_error);
       entry.append("left_out_bias", left_out->machines[index].bias);
@@ -105,8 +122,14 @@ Value score_fields(const std::vector<ScoredTable>& tables,
                    const std::vector<ScoredTable>& left_out) {
   Value fields = Value::table(
       {{"results", Value::list()}, {"groups", Value::list()}, {"findings", Value::list()}});
+  Value folders = Value::list();
   for (std::size_t index = 0; index < tables.size(); ++index) {
-    add_fields(tables[index], left_out.empty() ? nullptr : &left_out[index], fields);
+    const ScoredTable* unseen = left_out.empty() ? nullptr : &left_out[index];
+    add_fields(tables[index], unseen, fields);
+    add_folder_fields(tables[index], unseen, folders);
+  }
+  if (!folders.items().empty()) {
+    fields.append("folders", std::move(folders));
   }
   return fields;
 }
@@ -119,6 +142,11 @@ std::string score_text(const ScoredTable& table, const ScoredTable* left_out) {
         fmt::format("Score of the {} group", group.group), group.score,
         left_out != nullptr ? std::optional(left_out->groups[index].score) : std::nullopt);
   }
+  for (std::size_t index = 0; index < table.folders.size(); ++index) {
+    text += summary_line(
+        "Score of " + table.folders[index].folder, table.folders[index].score,
+        left_out != nullptr ? std::optional(left_out->folders[index].score) : std::nullopt);
+  }
   for (const Finding& finding : table.findings) {
     text += summary_line(finding.about, finding.share, left_out_share(left_out, finding));
   }
@@ -126,7 +154,7 @@ std::string score_text(const ScoredTable& table, const ScoredTable* left_out) {
 }
 
 Value row_fields(const std::string& table, const RowResult& result) {
-  const auto& [machine, row, outcome] = result;
+  const auto& [machine, row, outcome, folder] = result;
   Value fields = Value::table({{"table", table}, {"fabric", machine.name}, {"place", row.place}});
   const auto append_all = [&](const Value& others) {
     for (const auto& [key, value] : others.entries()) {
@@ -150,7 +178,7 @@ Value row_fields(const std::string& table, const RowResult& result) {
 std::string rows_text(const std::vector<const RowResult*>& results) {
   TextTable text({"line", "machine", "row", "measured", "predicted", "off by", "of", "how"});
   for (const RowResult* result : results) {
-    const auto& [machine, row, outcome] = *result;
+    const auto& [machine, row, outcome, folder] = *result;
     const std::optional<double> deviation = deviation_of(*result);
     text.add_row({row.place.substr(row.place.rfind(':') + 1), machine.name, row.label,
                   fmt::format("{:.1f}", row.figures.front().measured),

@@ -76,6 +76,7 @@ void each_figure(CpuPart& cpu, Visit visit) {
   visit({"memory_bandwidth"}, cpu.memory_bandwidth);
   visit({"socket_bandwidth"}, cpu.socket_bandwidth);
   visit({"nccl_socket_bandwidth"}, cpu.nccl_socket_bandwidth);
+  visit(optional_figure("core_speed"), cpu.core_speed);
   visit(optional_figure("power"), cpu.power);
 }
 
@@ -88,6 +89,7 @@ void each_figure(SwitchPart& chip, Visit visit) {
   visit(optional_figure("power"), chip.power);
   visit(optional_figure("reduction"), chip.reduction);
   visit(optional_figure("multicast"), chip.multicast);
+  visit(optional_figure("collapsed_bandwidth"), chip.collapsed_bandwidth);
 }
 
 inline constexpr EnumNames<CpuVendor, 3> cpu_vendor_names{"vendor", {"intel", "amd", "arm"}};
@@ -103,6 +105,8 @@ void read_figure(const Value& given, const FigureKey& figure, Field& field) {
     }
   } else if constexpr (std::is_same_v<Field, bool>) {
     field = given.as_bool();
+  } else if constexpr (std::is_same_v<Field, double>) {
+    field = given.as_number(0.01, figure.highest);
   } else if constexpr (std::is_same_v<Field, int>) {
     field = given.as_count(figure.optional ? 0 : 1, figure.highest);
   } else if constexpr (std::is_same_v<Field, std::optional<int>>) {

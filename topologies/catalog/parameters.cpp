@@ -13,9 +13,10 @@ namespace {
 
 ParameterDefinition read_definition(const std::string& name, const Value& table,
                                     const std::string& group) {
-  table.allow_keys({"about", "unit", "value", "range", "uncertainty", "spread"});
+  table.allow_keys({"about", "unit", "value", "range", "uncertainty", "spread", "pooled"});
   const Value* unit = table.find("unit");
   const Value* spread = table.find("spread");
+  const Value* pooled = table.find("pooled");
   const double lowest = table.at("range").items().at(0).as_number();
   const double highest = table.at("range").items().at(1).as_number();
   return {.name = name,
@@ -26,7 +27,8 @@ ParameterDefinition read_definition(const std::string& name, const Value& table,
           .lowest = lowest,
           .highest = highest,
           .uncertainty = table.at("uncertainty").as_number(0, 3),
-          .spread = spread != nullptr ? spread->as_number(0, 3) : 0};
+          .spread = spread != nullptr ? spread->as_number(0, 3) : 0,
+          .pooled = pooled != nullptr && pooled->as_bool()};
 }
 
 std::string_view member_of(std::string_view key) {
@@ -101,6 +103,11 @@ void ParameterLog::note(std::string key) {
 std::set<std::string> ParameterLog::keys() const {
   const std::scoped_lock lock(mutex_);
   return keys_;
+}
+
+void ParameterLog::clear() {
+  const std::scoped_lock lock(mutex_);
+  keys_.clear();
 }
 
 const Parameters& Parameters::catalog() {

@@ -35,6 +35,9 @@ struct ParameterDefinition {
   double uncertainty = 0;
   /// How far members differ from the pooled value. Zero if they all share it.
   double spread = 0;
+  /// Whether the public measurements are too few to tell its members apart, so that the catalog
+  /// holds one value for all. A calibration still fits its own member.
+  bool pooled = false;
 };
 
 const std::vector<ParameterDefinition>& parameter_definitions();
@@ -61,6 +64,7 @@ class ParameterLog {
  public:
   void note(std::string key);
   [[nodiscard]] std::set<std::string> keys() const;
+  void clear();
 
  private:
   mutable std::mutex mutex_;

@@ -65,6 +65,8 @@ struct CpuPart {
   Rate socket_bandwidth;
   /// What NCCL believes that link gives when it plans rings.
   Rate nccl_socket_bandwidth;
+  /// One thread's speed, where EPYC Rome's is 1.
+  double core_speed = 1.3;
   Power power;
   Provenance provenance;
   friend bool operator==(const CpuPart&, const CpuPart&) = default;
@@ -81,6 +83,9 @@ struct SwitchPart {
   Power power;
   bool reduction = false;
   bool multicast = false;
+  /// What an uplink has been seen to fall to while it writes to several root ports; zero if
+  /// unknown.
+  Rate collapsed_bandwidth;
   Provenance provenance;
   friend bool operator==(const SwitchPart&, const SwitchPart&) = default;
 };

@@ -64,8 +64,9 @@ void Fabric::State::add_resources(int server) {
     }
   }
   if (oversubscribed()) {
-    const Rate share =
-        spec.cluster.nic_bandwidth * spec.cluster.nics / spec.cluster.oversubscription;
+    // A leaf's links to the spine are counted with its first server.
+    const Rate share = spec.cluster.nic_bandwidth * spec.cluster.nics * spec.cluster.leaf_nodes /
+                       spec.cluster.oversubscription;
     const Bottleneck::Device leaf{"network", NodeKind::network};
     const Bottleneck::Device core{"core", NodeKind::network};
     add({link, leaf, core}, share, Medium::network);

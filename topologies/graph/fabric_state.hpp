@@ -40,6 +40,8 @@ struct Fabric::State {
   [[nodiscard]] bool has_route(int src, int dst) const;
   void check_routes() const;
   [[nodiscard]] PathClass classify(int src, int dst, const Hops& hops) const;
+  /// `hops` less the detour between two parts of one switch chip.
+  [[nodiscard]] Hops within_chips(Hops hops) const;
   /// Appends `hops` of a server, with the delay of each node that they reach.
   void extend(Route& route, int in_server, const Hops& hops) const;
   void extend(Route& route, int in_server, ResourceId hop) const;

@@ -18,6 +18,25 @@ PathClass Fabric::State::classify(int src, int dst, const Hops& hops) const {
   return hops.size() == 1 ? PathClass::nvl : hops.size() == 2 ? PathClass::pix : PathClass::pxb;
 }
 
+Hops Fabric::State::within_chips(Hops hops) const {
+  const auto chip_after = [&](ResourceId hop) -> std::string_view {
+    const Node& node = wiring.nodes[paths.head(hop)];
+    if (node.kind != NodeKind::pcie_switch) {
+      return {};
+    }
+    const std::string& other = spec.switches[node.index].same_chip_as;
+    return other.empty() ? node.name : other;
+  };
+  for (auto entry = hops.begin(); entry != hops.end(); ++entry) {
+    const std::string_view chip = chip_after(*entry);
+    const auto again = std::ranges::find(entry + 1, hops.end(), chip, chip_after);
+    if (!chip.empty() && again != hops.end()) {
+      hops.erase(entry + 1, again + 1);
+    }
+  }
+  return hops;
+}
+
 void Fabric::State::extend(Route& route, int in_server, const Hops& hops) const {
   for (const ResourceId hop : hops) {
     extend(route, in_server, hop);
@@ -49,6 +68,8 @@ PathClass Fabric::State::extend_as_peer(Route& route, int in_server, int src, in
       route.usage.push_back({in_server * per_server() + hop, share});
     }
     return path;
+  } else {
+    hops = within_chips(std::move(*hops));
   }
   for (const ResourceId hop : *hops) {
     extend(route, in_server, hop);
@@ -95,9 +116,10 @@ Route Fabric::State::network_route(int src, int dst) const {
   Route route{.path = PathClass::net};
   extend_beside_nic(route, server(src), local(src), nic_of(src));
   extend(route, server(src), wire_of(src).forward);
-  if (oversubscribed()) {
-    route.usage.push_back({(server(src) + 1) * per_server() - 2});
-    route.usage.push_back({(server(dst) + 1) * per_server() - 1});
+  const auto leaf_of = [&](int gpu) { return server(gpu) - server(gpu) % spec.cluster.leaf_nodes; };
+  if (oversubscribed() && leaf_of(src) != leaf_of(dst)) {
+    route.usage.push_back({(leaf_of(src) + 1) * per_server() - 2});
+    route.usage.push_back({(leaf_of(dst) + 1) * per_server() - 1});
   }
   extend(route, server(dst), wire_of(dst).backward);
   extend_beside_nic(route, server(dst), nic_of(dst), local(dst));

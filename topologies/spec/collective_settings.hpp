@@ -62,6 +62,8 @@ struct CollectiveSettings {
   P2pLevel p2p_level = P2pLevel::standard;
   /// Whether the library may choose NVLS by itself.
   bool nvls = true;
+  /// Whether a one-shot kernel writes to its peers, where vLLM's reads from them.
+  bool one_shot_pushes = false;
   friend bool operator==(const CollectiveSettings&, const CollectiveSettings&) = default;
 };
 

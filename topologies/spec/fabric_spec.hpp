@@ -4,6 +4,7 @@
 #include <string>
 #include <vector>
 
+#include "base/error.hpp"
 #include "base/units.hpp"
 #include "base/value.hpp"
 #include "topologies/catalog/parameters.hpp"
@@ -43,6 +44,8 @@ struct SwitchSpec {
   GpuList gpus;
   LinkSpec uplink;
   LinkSpec port;
+  /// Another switch's name if both are parts of one chip, which forwards between them.
+  std::string same_chip_as;
   friend bool operator==(const SwitchSpec&, const SwitchSpec&) = default;
 };
 
@@ -75,6 +78,12 @@ struct NvlinkSpec {
   friend bool operator==(const NvlinkSpec&, const NvlinkSpec&) = default;
 };
 
+enum class Network { infiniband, roce, efa, slingshot, tcpx };
+inline constexpr EnumNames<Network, 5> network_names{
+    "network", {"infiniband", "roce", "efa", "slingshot", "tcpx"}};
+/// One way, NIC to NIC, where the file gives none.
+Duration usual_latency(Network network);
+
 struct ClusterSpec {
   int nodes = 1;
   int nvlink_nodes = 1;
@@ -82,8 +91,11 @@ struct ClusterSpec {
   int nics = 0;
   Rate nic_bandwidth = gb_per_s(50);
   /// One way, adapter to adapter.
-  Duration latency = microseconds(2);
+  Duration latency = usual_latency(Network::infiniband);
+  Network network = Network::infiniband;
+  /// Of the spine, which carries the traffic between groups of `leaf_nodes` servers.
   double oversubscription = 1;
+  int leaf_nodes = 1;
   bool gpudirect = true;
   friend bool operator==(const ClusterSpec&, const ClusterSpec&) = default;
 };
@@ -92,6 +104,8 @@ struct PcieSpec {
   bool p2p = true;
   bool acs = false;
   std::optional<int> generation;
+  /// The what-if in which a switch's uplink falls to the part's `collapsed_bandwidth`.
+  bool collapse = false;
   friend bool operator==(const PcieSpec&, const PcieSpec&) = default;
 };
 
@@ -132,6 +146,8 @@ struct FabricSpec {
   Value serving = Value::table();
   /// Those of its keys that an override set, which also win over a scenario's or a plan's.
   std::vector<std::string> overridden_serving_keys;
+  /// What is doubtful in the file, though it loads.
+  Warnings warnings;
 };
 
 }  // namespace fabricast

@@ -8,6 +8,7 @@
 #include "base/files.hpp"
 #include "base/text.hpp"
 #include "topologies/catalog/catalog.hpp"
+#include "topologies/catalog/retired_parameters.hpp"
 #include "topologies/spec/document.hpp"
 #include "topologies/spec/wiring.hpp"
 
@@ -43,7 +44,7 @@ void read_gpu(const Value& document, FabricSpec& spec) {
 }
 
 PcieSpec read_pcie(const Value& table, const GpuPart& gpu) {
-  table.allow_keys({"p2p", "acs", "generation"});
+  table.allow_keys({"p2p", "acs", "generation", "collapse"});
   PcieSpec pcie{.p2p = gpu.pcie_p2p};
   if (const Value* p2p = table.find("p2p")) {
     pcie.p2p = p2p->as_bool();
@@ -53,6 +54,9 @@ PcieSpec read_pcie(const Value& table, const GpuPart& gpu) {
   }
   if (const Value* generation = table.find("generation")) {
     pcie.generation = read_pcie_generation(*generation);
+  }
+  if (const Value* collapse = table.find("collapse")) {
+    pcie.collapse = collapse->as_bool();
   }
   return pcie;
 }
@@ -78,10 +82,24 @@ bool every_gpu_has_a_parent(const FabricSpec& spec) {
   return !spec.cpus.empty() || on_switches == spec.gpu_count;
 }
 
+void read_network(const Value& table, ClusterSpec& cluster) {
+  read_choice(table, "network", network_names, cluster.network);
+  const Value* latency = table.find("latency");
+  cluster.latency = latency != nullptr ? latency->as_duration() : usual_latency(cluster.network);
+  if (const Value* ratio = table.find("oversubscription")) {
+    const std::string text = ratio->as_text();
+    const Value figure = text.ends_with(":1") ? text.substr(0, text.size() - 2) : text;
+    cluster.oversubscription = Value(figure).written_at(ratio->place()).as_number(1, 1000);
+  }
+  if (const Value* leaf = table.find("leaf_nodes")) {
+    cluster.leaf_nodes = leaf->as_count(1, most_gpus);
+  }
+}
+
 ClusterSpec read_cluster(const Value& document, const FabricSpec& spec) {
   const Value& table = table_of(document, "cluster");
   table.allow_keys({"nodes", "nvlink_nodes", "nics", "nic_bandwidth", "latency", "oversubscription",
-                    "gpudirect"});
+                    "gpudirect", "network", "leaf_nodes"});
   ClusterSpec cluster;
   if (const Value* nodes = table.find("nodes")) {
     cluster.nodes = nodes->as_count(1, most_gpus);
@@ -105,14 +123,7 @@ ClusterSpec read_cluster(const Value& document, const FabricSpec& spec) {
   if (const Value* bandwidth = table.find("nic_bandwidth")) {
     cluster.nic_bandwidth = bandwidth->as_rate();
   }
-  if (const Value* latency = table.find("latency")) {
-    cluster.latency = latency->as_duration();
-  }
-  if (const Value* ratio = table.find("oversubscription")) {
-    const std::string text = ratio->as_text();
-    const Value figure = text.ends_with(":1") ? text.substr(0, text.size() - 2) : text;
-    cluster.oversubscription = Value(figure).written_at(ratio->place()).as_number(1, 1000);
-  }
+  read_network(table, cluster);
   if (const Value* gpudirect = table.find("gpudirect")) {
     cluster.gpudirect = gpudirect->as_bool();
   }
@@ -120,8 +131,8 @@ ClusterSpec read_cluster(const Value& document, const FabricSpec& spec) {
 }
 
 CollectiveSettings read_collectives(const Value& table) {
-  table.allow_keys(
-      {"library", "version", "algorithm", "protocol", "channels", "p2p_level", "launch", "nvls"});
+  table.allow_keys({"library", "version", "algorithm", "protocol", "channels", "p2p_level",
+                    "launch", "nvls", "one_shot_pushes"});
   CollectiveSettings settings;
   read_choice(table, "library", library_names, settings.library);
   read_choice(table, "algorithm", algorithm_names, settings.algorithm);
@@ -141,6 +152,9 @@ CollectiveSettings read_collectives(const Value& table) {
   if (const Value* nvls = table.find("nvls")) {
     settings.nvls = nvls->as_bool();
   }
+  if (const Value* pushes = table.find("one_shot_pushes")) {
+    settings.one_shot_pushes = pushes->as_bool();
+  }
   return settings;
 }
 
@@ -157,7 +171,9 @@ CostSpec read_cost(const Value& table) {
 }
 
 /// A key that names no part was still measured through one kind of GPU, so it needs `same_gpus`.
-void add_calibration(const Value& table, Calibration& calibration, bool same_gpus = true) {
+void add_calibration(const Value& document, FabricSpec& spec, bool same_gpus = true) {
+  const Value& table = table_of(document, "calibration");
+  Calibration& calibration = spec.calibration;
   table.allow_keys({"sources", "parameters"});
   if (const Value* sources = table.find("sources")) {
     for (const Value& source : sources->items()) {
@@ -165,7 +181,10 @@ void add_calibration(const Value& table, Calibration& calibration, bool same_gpu
     }
   }
   if (const Value* parameters = table.find("parameters")) {
-    for (const auto& [key, estimate] : read_estimates(*parameters, Basis::calibrated)) {
+    const std::vector<Value>& cpus = entries_of(document, "cpu");
+    const Value* model = cpus.empty() ? nullptr : cpus.front().find("model");
+    const CpuPart host = model != nullptr ? read_part<CpuPart>(*model) : CpuPart();
+    for (const auto& [key, estimate] : read_calibrated(*parameters, host, spec.warnings)) {
       if (same_gpus || key.find('.') != std::string::npos) {
         calibration.parameters[key] = estimate;
       }
@@ -192,7 +211,7 @@ FabricSpec read_spec(const FabricText& fabric, const FabricSource& source) {
   spec.cluster = read_cluster(document, spec);
   spec.collectives = read_collectives(table_of(document, "collectives"));
   spec.cost = read_cost(table_of(document, "cost"));
-  add_calibration(table_of(document, "calibration"), spec.calibration);
+  add_calibration(document, spec);
   spec.serving = table_of(document, "serving");
   if (!spec.serving.is(Value::Kind::table)) {
     spec.serving.fail("expected a [serving] table");
@@ -215,13 +234,12 @@ FabricSpec load_fabric_spec(const FabricSource& source) {
   FabricSpec spec = read_spec(find_fabric(source.fabric, source.written_in, source.place), source);
   for (const std::string& path : source.calibrations) {
     const Value document = fabric_document(find_fabric(path, source.written_in, "--calibration"));
-    const Value* table = document.find("calibration");
-    if (table == nullptr) {
+    if (document.find("calibration") == nullptr) {
       document.fail("this file has no [calibration]; give one that 'fabricast calibrate' wrote");
     }
     FabricSpec measured;
     read_gpu(document, measured);
-    add_calibration(*table, spec.calibration,
+    add_calibration(document, spec,
                     measured.gpu_assumed || measured.gpu.architecture == spec.gpu.architecture);
   }
   return spec;

@@ -86,6 +86,7 @@ class WiringReader {
       read_switch(entry);
     }
     resolve_parents();
+    resolve_chips();
     for (const Value& entry : limited("link", most_links)) {
       read_cross_link(entry);
     }
@@ -101,6 +102,8 @@ class WiringReader {
     std::string part_id;
     std::optional<int> lane_limit;
     int parent = -1;
+    /// The hub whose lanes it uses, if not its own.
+    int chip = -1;
   };
   /// Hubs count from 0 and GPUs from -1 downward.
   static int end_of_gpu(int gpu) { return -1 - gpu; }
@@ -169,7 +172,7 @@ class WiringReader {
   }
 
   void read_switch(const Value& entry) {
-    entry.allow_keys({"name", "model", "parent", "gpus", "uplink", "port"});
+    entry.allow_keys({"name", "model", "parent", "gpus", "uplink", "port", "same_chip_as"});
     SwitchSpec& chip = spec_.switches.emplace_back();
     if (const Value* model = entry.find("model")) {
       chip.part = read_part<SwitchPart>(*model);
@@ -207,6 +210,26 @@ class WiringReader {
     }
     for (hub = 0; hub < std::ssize(hubs_); ++hub) {
       check_ancestors(hub);
+    }
+  }
+
+  void resolve_chips() {
+    const auto first = static_cast<int>(spec_.cpus.size());
+    for (int hub = first; hub < std::ssize(hubs_); ++hub) {
+      const Value* written = hubs_[hub].written->find("same_chip_as");
+      if (written == nullptr || written->as_text().empty()) {
+        continue;
+      }
+      const int other = find_hub(*written, "switch");
+      if (is_cpu(other) || other >= hub) {
+        written->fail("name a [[switch]] that is listed before this one");
+      }
+      if (spec_.switches[hub - first].part != spec_.switches[other - first].part) {
+        written->fail(fmt::format("{} and {} are one chip, so give them the same model",
+                                  hubs_[other].name, hubs_[hub].name));
+      }
+      hubs_[hub].chip = hubs_[other].chip >= 0 ? hubs_[other].chip : other;
+      spec_.switches[hub - first].same_chip_as = hubs_[hubs_[hub].chip].name;
     }
   }
 
@@ -285,7 +308,7 @@ class WiringReader {
     for (const auto& [ends, lanes] : lanes_) {
       for (const int end : {ends.first, ends.second}) {
         if (end >= 0) {
-          used[end] += lanes;
+          used[hubs_[end].chip >= 0 ? hubs_[end].chip : end] += lanes;
         }
       }
     }

@@ -119,13 +119,15 @@ std::string wiring_sections(const FabricSpec& spec) {
                                              {"port", link_keys(cpu.port)}}));
   }
   for (const SwitchSpec& chip : spec.switches) {
-    text +=
-        section("[[switch]]", Value::table({{"name", chip.name},
-                                            {"model", chip.part ? write_part(*chip.part) : Value()},
-                                            {"parent", when(!chip.parent.empty(), chip.parent)},
-                                            {"gpus", when(!chip.gpus.empty(), to_text(chip.gpus))},
-                                            {"uplink", link_keys(chip.uplink)},
-                                            {"port", link_keys(chip.port)}}));
+    text += section(
+        "[[switch]]",
+        Value::table({{"name", chip.name},
+                      {"model", chip.part ? write_part(*chip.part) : Value()},
+                      {"parent", when(!chip.parent.empty(), chip.parent)},
+                      {"gpus", when(!chip.gpus.empty(), to_text(chip.gpus))},
+                      {"uplink", link_keys(chip.uplink)},
+                      {"port", link_keys(chip.port)},
+                      {"same_chip_as", when(!chip.same_chip_as.empty(), chip.same_chip_as)}}));
   }
   for (const CrossLinkSpec& cross : spec.links) {
     const Value ends = Value::table({{"between", std::vector{cross.a, cross.b}}});
@@ -157,7 +159,9 @@ Value cluster_keys(const ClusterSpec& cluster) {
        {"nvlink_nodes", unless(usual.nvlink_nodes, cluster.nvlink_nodes)},
        {"nics", unless(usual.nics, cluster.nics)},
        {"nic_bandwidth", unless(usual.nic_bandwidth, cluster.nic_bandwidth)},
-       {"latency", unless(usual.latency, cluster.latency)},
+       {"network", unless(network_names(usual.network), network_names(cluster.network))},
+       {"latency", unless(usual_latency(cluster.network), cluster.latency)},
+       {"leaf_nodes", unless(usual.leaf_nodes, cluster.leaf_nodes)},
        {"oversubscription", unless(usual.oversubscription, cluster.oversubscription)},
        {"gpudirect", unless(usual.gpudirect, cluster.gpudirect)}});
 }
@@ -172,6 +176,7 @@ Value collectives_keys(const CollectiveSettings& settings) {
        {"protocol", unless(protocol_names(usual.protocol), protocol_names(settings.protocol))},
        {"channels", settings.channels},
        {"nvls", unless(usual.nvls, settings.nvls)},
+       {"one_shot_pushes", unless(usual.one_shot_pushes, settings.one_shot_pushes)},
        {"p2p_level",
         unless(p2p_level_names(usual.p2p_level), p2p_level_names(settings.p2p_level))}});
 }
@@ -200,6 +205,7 @@ std::string write_fabric_spec(const FabricSpec& spec, const std::vector<std::str
   text += wiring_sections(spec);
   text += section("[pcie]", Value::table({{"p2p", unless(spec.gpu.pcie_p2p, spec.pcie.p2p)},
                                           {"acs", unless(false, spec.pcie.acs)},
+                                          {"collapse", unless(false, spec.pcie.collapse)},
                                           {"generation", spec.pcie.generation}}));
   text += section("[nvlink]", nvlink_keys(spec.nvlink, spec.gpu));
   text += section("[cluster]", cluster_keys(spec.cluster));

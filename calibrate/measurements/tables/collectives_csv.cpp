@@ -86,7 +86,7 @@ Setup setup_of(const Sweep& sweep, Machine machine,
 }
 
 Table collectives_table(std::string_view text, const std::string& file, Machines& machines) {
-  Table table{.rows_worth_fitting = 100};
+  Table table{.rows_worth_fitting = 100, .reads_afresh = true};
   for (const Sweep& sweep : read_sweeps(text, file)) {
     const Machine& machine = machines.find(sweep.fabric, sweep.rows.front().place + ": fabric");
     table.setups.push_back(setup_of(

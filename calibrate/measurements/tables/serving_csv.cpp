@@ -1,5 +1,4 @@
 #include <algorithm>
-#include <cmath>
 #include <list>
 #include <map>
 #include <memory>
@@ -152,33 +151,13 @@ RowOutcome outcome_of(const Predictor& predictor, const Run& run, const Row& row
   return outcome;
 }
 
-/// The runs of one source on one machine share their quirks, so together they weigh as the square
-/// root of their number. A fit divides each weight by the machine's rows.
-void weigh_by_source(Table& table) {
-  constexpr double rows_of_unit_weight = 25;
-  std::map<std::string, double> of_machine;
-  std::map<std::string, std::map<std::string, double>> of_source;
-  for (const Setup& setup : table.setups) {
-    for (const Row& row : setup.rows) {
-      ++of_machine[setup.machine.name];
-      ++of_source[setup.machine.name][row.columns.at("source").as_text()];
-    }
-  }
-  for (Setup& setup : table.setups) {
-    for (Row& row : setup.rows) {
-      const double alike = of_source[setup.machine.name][row.columns.at("source").as_text()];
-      for (MeasuredFigure& figure : row.figures) {
-        figure.weight *= of_machine[setup.machine.name] / std::sqrt(alike * rows_of_unit_weight);
-      }
-    }
-  }
-}
-
 }  // namespace
 
 Table serving_table(std::string_view text, const std::string& file, Machines& machines) {
-  Table table{
-      .rows_worth_fitting = 150, .review = serving_findings, .size_errors = serving_error_sizes};
+  Table table{.rows_worth_fitting = 150,
+              .weighs_by_source = true,
+              .review = serving_findings,
+              .size_errors = serving_error_sizes};
   const auto runs = std::make_shared<std::vector<Run>>();
   std::map<std::string, std::size_t> positions;
   for (Cells cells(text, file, {"fabric", "model", "input", "output", "concurrency"});
@@ -201,7 +180,6 @@ Table serving_table(std::string_view text, const std::string& file, Machines& ma
     }
     table.setups[position->second].rows.push_back(row_of(cells, run));
   }
-  weigh_by_source(table);
   return table;
 }
 

@@ -18,7 +18,7 @@ namespace {
 
 std::vector<double> ttft_errors(const std::vector<RowResult>& results) {
   std::vector<double> errors;
-  for (const auto& [machine, row, outcome] : results) {
+  for (const auto& [machine, row, outcome, folder] : results) {
     if (row.figures.size() > 1) {
       const double predicted = outcome.predicted.empty() ? 0 : outcome.predicted[1];
       errors.push_back(std::abs(predicted / row.figures[1].measured - 1));
@@ -62,7 +62,7 @@ std::vector<double> pipeline_rankings(const std::vector<RowResult>& results,
     groups[result.machine.server].insert(result.machine.group);
   }
   std::map<std::string, std::vector<Ranked>> runs;
-  for (const auto& [machine, row, outcome] : results) {
+  for (const auto& [machine, row, outcome, folder] : results) {
     if (machine.group == group && groups[machine.server].size() > 1 && !outcome.predicted.empty()) {
       const auto ways = [&row = row](const char* column) {
         return to_number(row.columns.at(column).as_text()).value_or(1);
