@@ -12,6 +12,7 @@ dependencies:
   - doctest
   - eigen
   - fmt
+  - icu
   - libboost-devel
   - nlohmann_json
   - pugixml

@@ -1,241 +1,193 @@
 #include "base/csv.hpp"
 
-#include <algorithm>
-#include <cstdint>
-#include <optional>
+#include <charconv>
 
 #include <fmt/core.h>
 
-#include "base/csv_numbers.hpp"
-#include "base/csv_rows.hpp"
-#include "base/error.hpp"
 #include "base/names.hpp"
 #include "base/text.hpp"
 
 namespace fabricast {
 namespace {
 
-constexpr int most_title_rows = 1000;
-
-/// Up to nine digits and nothing else.
-inline std::optional<std::uint32_t> to_digits(std::string_view text) {
-  std::uint32_t whole = 0;
-  for (const char letter : text) {
-    const auto digit = static_cast<std::uint32_t>(letter - '0');
-    if (digit > 9) {
-      return std::nullopt;
-    }
-    whole = 10 * whole + digit;
-  }
-  return text.empty() || text.size() > 9 ? std::nullopt : std::optional(whole);
-}
+/// A set of decimal marks.
+using Marks = int;
+constexpr Marks points = 1;
+constexpr Marks commas = 2;
 
 /// "Start us" is start_us.
 bool names_column(std::string_view cell, std::string_view name) {
-  return cell.size() == name.size() &&
-         std::equal(cell.begin(), cell.end(), name.begin(), [](char a, char b) {
-           return (a == ' ' && b == '_') || same_name({&a, 1}, {&b, 1});
-         });
-}
-
-std::vector<std::string> missing_from(const std::vector<std::string_view>& cells,
-                                      std::vector<std::string> required) {
-  std::erase_if(required, [&](const std::string& name) {
-    return std::any_of(cells.begin(), cells.end(),
-                       [&](std::string_view cell) { return names_column(cell, name); });
+  return std::ranges::equal(cell, name, [](char a, char b) {
+    return same_name(a == ' ' ? "_" : std::string(1, a), {&b, 1});
   });
-  return required;
 }
 
 /// The rows from the header on. Each line is tried with each separator, which also passes over a
 /// spreadsheet's "sep=;".
 CsvRows find_header(std::string_view text, const std::string& file,
                     const std::vector<std::string>& required) {
-  if (trim(text).empty()) {
-    throw InputError(file, fmt::format("the file is empty; it needs a header row like '{}'",
-                                       join(required, ",")));
-  }
+  const bool empty = trim(text).empty();
   std::vector<std::string> fewest_missing = required;
   std::string place = file;
-  for (int line = 1; line <= most_title_rows && !text.empty(); ++line) {
+  for (int line = 1; line <= 1000 && !text.empty(); ++line) {
     const std::string_view candidate = text.substr(0, text.find('\n'));
-    std::optional<char> best;
-    std::size_t most_cells = 0;
+    std::pair<std::size_t, char> widest;
     for (const char separator : {',', ';', '\t'}) {
-      CsvRows row(candidate, separator, line);
+      CsvRows row{candidate, separator};
       row.next();
-      auto missing = missing_from(row.cells(), required);
-      if (missing.empty() && row.cells().size() > most_cells) {
-        most_cells = row.cells().size();
-        best = separator;
+      auto missing = required;
+      for (const std::string_view cell : row.cells) {
+        std::erase_if(missing, [&](auto& name) { return names_column(cell, name); });
+      }
+      if (missing.empty() && row.cells.size() > widest.first) {
+        widest = {row.cells.size(), separator};
       } else if (missing.size() < fewest_missing.size()) {
-        fewest_missing = std::move(missing);
+        fewest_missing = missing;
         place = fmt::format("{}:{}", file, line);
       }
     }
-    if (best) {
-      return {text, *best, line};
+    if (widest.first > 0) {
+      return {text, widest.second, line};
     }
     text.remove_prefix(std::min(candidate.size() + 1, text.size()));
   }
-  throw InputError(place, fmt::format("no column named {}; the table needs a header row like '{}', "
-                                      "separated by commas, semicolons or tabs",
-                                      join(fewest_missing, " or "), join(required, ",")));
+  const auto cause =
+      empty ? "the file is empty" : "no column named " + join(fewest_missing, " or ");
+  throw InputError(place, cause + "; the table needs a header row like " + join(required, ","));
 }
 
-/// Which decimal marks some numbers can only be read with.
-struct Evidence {
-  bool point = false;
-  bool comma = false;
-
-  [[nodiscard]] bool decides() const { return point != comma; }
-};
-
-/// For each column, and last for the whole table.
-std::vector<Evidence> gather_evidence(CsvRows rows, std::size_t columns) {
-  std::vector<Evidence> found(columns + 1);
-  while (rows.next()) {
-    for (std::size_t i = 0; i < std::min(columns, rows.cells().size()); ++i) {
-      if (rows.cells()[i].find_first_of(".,") != std::string_view::npos) {
-        const auto [point, comma] = read_both_ways(rows.cells()[i]);
-        for (Evidence* evidence : {&found[i], &found.back()}) {
-          evidence->point |= point && !comma;
-          evidence->comma |= comma && !point;
-        }
-      }
-    }
-  }
-  return found;
+/// A blank row, a comment, a Markdown fence, or the header again where two files were joined.
+bool holds_no_data(const std::vector<std::string_view>& cells,
+                   const std::vector<std::string>& header) {
+  return std::ranges::all_of(cells, &std::string_view::empty) || cells[0].starts_with("# ") ||
+         (cells.size() == 1 && cells[0].starts_with('#')) || cells[0].starts_with("```") ||
+         std::ranges::equal(cells, header);
 }
 
 }  // namespace
 
-struct CsvReader::State {
-  std::string file;
-  std::vector<std::string> header;
-  int header_line = 0;
-  CsvRows body;
-  CsvRows rows;
-  /// Gathered when the first ambiguous number is met.
-  std::vector<Evidence> evidence;
-
-  /// Empty if nothing tells.
-  std::optional<bool> has_decimal_commas(Column column) {
-    if (evidence.empty()) {
-      evidence = gather_evidence(body, header.size());
-    }
-    if (evidence[column].decides()) {
-      return evidence[column].comma;
-    }
-    if (rows.separator() == ',') {
-      return false;
-    }
-    return evidence.back().decides() ? std::optional(evidence.back().comma) : std::nullopt;
+bool CsvRows::next() {
+  cells.clear();
+  unquoted.resize(0);
+  line = next_line++;
+  for (bool more = !rest.empty(); more && cells.size() <= 20'000;) {
+    cells.push_back(trim(take_cell()));
+    more = rest.starts_with(separator);
+    rest.remove_prefix(rest.empty() ? 0 : 1);
   }
+  return !cells.empty();
+}
 
-  /// A blank row, a comment, a Markdown fence, or the header again where two files were joined.
-  [[nodiscard]] bool holds_no_data() const {
-    const auto& cells = rows.cells();
-    return std::all_of(cells.begin(), cells.end(), [](auto cell) { return cell.empty(); }) ||
-           cells.front().starts_with("# ") ||
-           (cells.size() == 1 &&
-            (cells.front().starts_with('#') || cells.front().starts_with("```"))) ||
-           std::equal(cells.begin(), cells.end(), header.begin(), header.end());
+std::string_view CsvRows::take_cell() {
+  while (rest.starts_with(' ')) {
+    rest.remove_prefix(1);
   }
-};
+  std::string* quoted = rest.starts_with('"') ? &unquoted.emplace_back() : nullptr;
+  while (rest.starts_with('"') && !quote_left_open) {
+    const auto close = rest.find('"', 1);
+    quote_left_open = close == std::string_view::npos;
+    const std::string_view inside = rest.substr(1, quote_left_open ? 0 : close - 1);
+    next_line += static_cast<int>(std::ranges::count(inside, '\n'));
+    rest.remove_prefix(close + 1);
+    quoted->append(inside).append(rest.starts_with('"') ? "\"" : "");
+  }
+  const auto ends_cell = [&](char c) { return c == separator || c == '\n'; };
+  const std::string_view bare(rest.begin(), std::ranges::find_if(rest, ends_cell));
+  rest.remove_prefix(bare.size());
+  return quoted != nullptr ? quoted->append(bare) : bare;
+}
 
 CsvReader::CsvReader(std::string_view text, std::string file,
                      const std::vector<std::string>& required)
-    : state_(std::make_unique<State>()) {
-  State& state = *state_;
-  state.rows = find_header(text, file, required);
-  state.file = std::move(file);
-  state.rows.next();
-  state.header.assign(state.rows.cells().begin(), state.rows.cells().end());
-  state.header_line = state.rows.line();
-  state.body = state.rows.following();
+    : file_(std::move(file)), rows_(find_header(text, file_, required)) {
+  rows_.next();
+  header_.assign(rows_.cells.begin(), rows_.cells.end());
+  body_ = rows_;
 }
 
-CsvReader::~CsvReader() = default;
-
-const std::vector<std::string>& CsvReader::header() const { return state_->header; }
-
 CsvReader::Column CsvReader::column(std::string_view name) const {
-  const auto& names = state_->header;
   const auto matches = [&](const std::string& cell) { return names_column(cell, name); };
-  const auto found = std::find_if(names.begin(), names.end(), matches);
-  if (found == names.end()) {
-    return absent;
+  if (std::ranges::count_if(header_, matches) > 1) {
+    throw InputError(fmt::format("{}:{}: two columns are named {}; keep one", file_, body_.line,
+                                 in_quotes(name)));
   }
-  if (std::any_of(found + 1, names.end(), matches)) {
-    throw InputError(fmt::format("{}:{}", state_->file, state_->header_line),
-                     fmt::format("two columns are named {}; keep one", in_quotes(name)));
-  }
-  return static_cast<Column>(found - names.begin());
+  const auto found = std::ranges::find_if(header_, matches);
+  return found == header_.end() ? absent : static_cast<Column>(found - header_.begin());
 }
 
 bool CsvReader::next_row() {
-  CsvRows& rows = state_->rows;
-  do {
-    if (!rows.next()) {
-      return false;
-    }
-  } while (state_->holds_no_data());
-  if (rows.quote_left_open()) {
+  const auto& cells = rows_.cells;
+  while (rows_.next() && holds_no_data(cells, header_)) {
+    rows_.quote_left_open = false;
+  }
+  if (rows_.quote_left_open) {
     throw InputError(place(), "a quotation mark is never closed; close it or remove it");
   }
-  const auto& cells = rows.cells();
-  for (std::size_t i = state_->header.size(); i < cells.size(); ++i) {
+  for (std::size_t i = header_.size(); i < cells.size(); ++i) {
     if (!cells[i].empty()) {
       throw InputError(place(), fmt::format("the row has {} cells and the header {}; put quotes "
                                             "around a cell that holds the separator",
-                                            cells.size(), state_->header.size()));
+                                            cells.size(), header_.size()));
     }
   }
-  return true;
-}
-
-std::string_view CsvReader::text(Column column) const {
-  const auto& cells = state_->rows.cells();
-  return column >= 0 && column < std::ssize(cells) ? cells[column] : std::string_view();
+  return !cells.empty();
 }
 
 double CsvReader::number(Column column) const {
+  const std::string_view cell = text(column);
   // Most numbers of a large table are whole, and those read several times faster.
-  const std::optional<std::uint32_t> whole = to_digits(text(column));
-  return whole ? *whole : number_with_marks(column);
+  unsigned whole = 0;
+  if (std::from_chars(cell.begin(), cell.end(), whole) == std::from_chars_result{cell.end()}) {
+    return whole;
+  }
+  const auto point = to_grouped_number(cell, '.');
+  const bool plain = point && rows_.separator == ',' && !contains(cell, ",");
+  const auto comma = plain ? point : to_grouped_number(cell, ',');
+  if (!point && !comma) {
+    const std::string found = cell.empty() ? "an empty cell" : in_quotes(cell);
+    throw InputError(place(column), "expected a number, not " + found);
+  }
+  const Marks mark = !point ? commas : !comma || point == comma ? points : decimal_mark(column);
+  if (mark != points && mark != commas) {
+    throw InputError(fmt::format(
+        "{}: {} is ambiguous: it could be {} or {}; save the table without thousands separators",
+        place(column), in_quotes(cell), *point, *comma));
+  }
+  return mark == points ? *point : *comma;
 }
 
-double CsvReader::number_with_marks(Column column) const {
-  const std::string_view cell = text(column);
-  const char separator = state_->rows.separator();
-  if (const auto plain = to_number(cell);
-      plain && (separator == ',' || cell.find('.') == std::string_view::npos)) {
-    return *plain;
+Marks CsvReader::decimal_mark(Column column) const {
+  for (CsvRows rows = marks_.empty() ? body_ : CsvRows(); rows.next();) {
+    marks_.resize(header_.size());
+    for (std::size_t i = 0; i < std::min(header_.size(), rows.cells.size()); ++i) {
+      const bool point = to_grouped_number(rows.cells[i], '.').has_value();
+      const bool comma = to_grouped_number(rows.cells[i], ',').has_value();
+      marks_[i] |= point == comma ? 0 : point ? points : commas;
+    }
   }
-  const auto [point, comma] = read_both_ways(cell);
-  if (!point && !comma) {
-    throw InputError(place(column), cell.empty() ? "the cell is empty; it needs a number"
-                                                 : "expected a number, not " + in_quotes(cell));
+  // Only a column named for a unit surely holds figures: GPUs "0,1" and version "2.27" are none.
+  Marks of_figures = 0;
+  Marks of_all = 0;
+  for (std::size_t i = 0; i < header_.size(); ++i) {
+    const std::string unit = lower_case(header_[i].substr(header_[i].find_last_of(" _-") + 1));
+    of_figures |= unit == "s" || unit == "ms" || unit == "us" || unit == "bytes" ? marks_[i] : 0;
+    of_all |= marks_[i];
   }
-  if (!point || !comma || *point == *comma) {
-    return point ? *point : *comma;
+  const Marks by_comma = rows_.separator == ',' ? points : 0;
+  const Marks by_tab = rows_.separator == '\t' && to_number(text(column)) ? points : 0;
+  for (const Marks mark : {marks_[column], by_comma, of_figures, by_tab}) {
+    if (mark == points || mark == commas) {
+      return mark;
+    }
   }
-  if (const auto commas = state_->has_decimal_commas(column)) {
-    return *commas ? *comma : *point;
-  }
-  if (separator == '\t' && to_number(cell)) {
-    return *point;
-  }
-  throw InputError(place(column),
-                   fmt::format("{} is ambiguous: it could be {} or {}; save the table without "
-                               "thousands separators, or with commas between its columns",
-                               in_quotes(cell), *point, *comma));
+  warnings_.add(fmt::format("{}: {}: reading decimal {}, as other columns suggest", file_,
+                            header_[column], of_all == points ? "points" : "commas"));
+  return of_all;
 }
 
 std::string CsvReader::place(Column column) const {
-  const std::string line = fmt::format("{}:{}", state_->file, state_->rows.line());
-  return column == absent ? line : fmt::format("{}: {}", line, state_->header.at(column));
+  return fmt::format("{}:{}{}", file_, rows_.line,
+                     column == absent ? "" : ": " + header_.at(column));
 }
 
 }  // namespace fabricast

@@ -1,7 +1,6 @@
 #pragma once
 
-#include <string_view>
-#include <vector>
+#include "base/json.hpp"
 
 namespace fabricast {
 
@@ -9,15 +8,30 @@ namespace fabricast {
 struct EmbeddedFile {
   std::string_view path;
   std::string_view text;
+  /// A TOML file as the build converted it, which reads many times faster.
+  std::string_view json;
+
+  [[nodiscard]] Value document() const { return parse_json(json, std::string(path)); }
 };
 
 /// All of them, sorted by path.
-const std::vector<EmbeddedFile>& embedded_files();
-/// Those directly in a folder such as "topologies/presets".
-std::vector<EmbeddedFile> embedded_folder(std::string_view folder);
-/// Those of one name, such as "parameters.toml", in any folder.
-std::vector<EmbeddedFile> embedded_named(std::string_view name);
-/// The text of a file that must exist.
-std::string_view embedded_text(std::string_view path);
+std::vector<EmbeddedFile> embedded_files();
+
+/// Those directly in a folder such as "topologies/presets", or of a name such as "fitted.toml", or
+/// the one at a path.
+inline std::vector<EmbeddedFile> embedded_named(std::string_view name) {
+  auto files = embedded_files();
+  std::erase_if(files, [&](const EmbeddedFile& file) {
+    const auto slash = file.path.rfind('/');
+    return name != file.path && name != file.path.substr(0, slash) &&
+           name != file.path.substr(slash + 1);
+  });
+  return files;
+}
+inline auto embedded_folder(std::string_view folder) { return embedded_named(folder); }
+inline auto embedded_text(std::string_view path) { return embedded_named(path).at(0).text; }
+inline Value embedded_document(std::string_view path) {
+  return embedded_named(path).at(0).document();
+}
 
 }  // namespace fabricast

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <stdexcept>
 #include <string>
 #include <vector>
@@ -24,8 +25,14 @@ class DoesNotFit : public std::runtime_error {
 /// Things the user should know about a result, each said once, in the order they arose.
 class Warnings {
  public:
-  void add(const std::string& message);
-  void add(const Warnings& others);
+  void add(const std::string& message) {
+    if (std::ranges::count(messages_, message) == 0) {
+      messages_.push_back(message);
+    }
+  }
+  void add(const Warnings& others) {
+    std::ranges::for_each(others.messages_, [this](const std::string& one) { add(one); });
+  }
   [[nodiscard]] const std::vector<std::string>& messages() const { return messages_; }
 
  private:

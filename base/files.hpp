@@ -1,10 +1,6 @@
 #pragma once
 
-#include <string>
-#include <string_view>
-#include <vector>
-
-#include "base/quantity.hpp"
+#include "base/units.hpp"
 
 namespace fabricast {
 

@@ -1,162 +1,151 @@
 #include "base/json.hpp"
 
-#include <cmath>
-#include <cstdint>
-#include <map>
-#include <utility>
+#include <unordered_map>
 
 #include <fmt/core.h>
 #include <nlohmann/json.hpp>
 
-#include "base/error.hpp"
+#include "base/text.hpp"
 
 namespace fabricast {
 namespace {
 
 using Json = nlohmann::ordered_json;
-constexpr std::size_t deepest_nesting = 64;
-constexpr std::size_t most_values = 5'000'000;
-constexpr std::size_t longest_place = 400;
+constexpr auto npos = std::string_view::npos;
 
 /// Builds a Value from the library's parse events. Its own document would take quadratic time
-/// over a long list of objects, or an object with many keys.
-class Builder final : public nlohmann::json_sax<Json> {
- public:
-  explicit Builder(std::string file) : file_(std::move(file)) {}
-  Value take() { return std::move(document_); }
-
-  bool null() override { return add({}); }
-  bool boolean(bool flag) override { return add(flag); }
-  bool number_integer(number_integer_t number) override { return add(number); }
-  bool number_unsigned(number_unsigned_t number) override { return add(number); }
-  bool number_float(double number, const std::string& /*text*/) override { return add(number); }
-  bool string(std::string& text) override { return add(std::move(text)); }
-  bool binary(binary_t& /*bytes*/) override { return false; }
-  bool start_object(std::size_t /*size*/) override { return open(Value::table()); }
-  bool start_array(std::size_t /*size*/) override { return open(Value::list()); }
-  bool end_object() override { return close(); }
-  bool end_array() override { return close(); }
-  bool key(std::string& name) override {
-    open_.back().key = std::move(name);
-    return true;
-  }
-  bool parse_error(std::size_t /*position*/, const std::string& /*token*/,
-                   const Json::exception& error) override {
-    const std::string message = error.what();
-    throw InputError(file_, "not valid JSON: " + message.substr(message.find("] ") + 2, 300));
-  }
-
- private:
+/// over an object with many keys, and cannot stop at a limit.
+struct Builder {
   struct Container {
     Value value;
     /// Of the entry being read.
     std::string key;
-    /// A table's entries so far. As in most parsers, the last of a repeated key counts.
-    std::vector<Value::Entry> entries;
-    std::map<std::string, std::size_t> positions;
+    /// For the keys so far. As in most parsers, the last of a repeated key counts.
+    std::unordered_map<std::string, std::size_t> positions;
   };
+  const std::string& file;
+  /// The first is a list that receives the document.
+  std::vector<Container> open{{Value::list()}};
+  int count = 0;
 
-  [[nodiscard]] std::string next_place() const {
-    if (open_.empty()) {
-      return file_;
+  bool null() { return add({}); }
+  bool boolean(bool flag) { return add(flag); }
+  bool number_integer(std::int64_t number) { return add(number); }
+  bool number_unsigned(std::uint64_t number) { return add(number); }
+  bool number_float(double number, const std::string& /*text*/) { return add(number); }
+  bool string(std::string& text) { return add(text); }
+  static bool binary(Json::binary_t& /*bytes*/) { return false; }
+  bool start_object(std::size_t /*size*/) { return start(Value::table()); }
+  bool start_array(std::size_t /*size*/) { return start(Value::list()); }
+  bool end_object() { return end_array(); }
+  bool end_array() {
+    Value closed = std::move(open.back().value);
+    open.pop_back();
+    return add(std::move(closed));
+  }
+  bool key(std::string& name) {
+    open.back().key = std::move(name);
+    return true;
+  }
+  bool parse_error(std::size_t /*at*/, const std::string& /*token*/, const Json::exception& error) {
+    const std::string_view said = error.what();
+    const auto cause = said.substr(0, said.find("; last read")).substr(said.find("] ") + 2, 300);
+    throw InputError(fmt::format("{}: not valid JSON: {}; was it cut short?", file, cause));
+  }
+
+  Value placed(Value value) {
+    if (open.size() > 65 || count > 5'000'000) {
+      throw InputError(file, "the limit is 64 levels of nesting and 5 million values");
     }
-    const Container& parent = open_.back();
-    const bool at_top = open_.size() == 1;
-    const std::string place =
-        parent.value.is(Value::Kind::list)
-            ? fmt::format("{}{}[{}]", parent.value.place(), at_top ? ": " : "",
-                          parent.value.items().size())
-            : fmt::format("{}{}{}", parent.value.place(), at_top ? ": " : ".", parent.key);
-    return place.substr(0, file_.size() + longest_place);
+    const auto& [parent, name, positions] = open.back();
+    const bool in_list = parent.is(Value::Kind::list);
+    const std::string step = in_list ? fmt::format("[{}]", parent.items().size()) : name;
+    const std::string place = parent.place() +
+                              (open.size() == 2 ? ": "
+                               : in_list        ? ""
+                                                : ".") +
+                              step;
+    return std::move(
+        value.written_at(open.size() == 1 ? file : place.substr(0, file.size() + 400)));
+  }
+
+  bool start(Value container) {
+    open.push_back({placed(std::move(container))});
+    return true;
   }
 
   bool add(Value value) {
-    if (++count_ > most_values) {
-      throw InputError(file_, fmt::format("more values than the limit of {}", most_values));
-    }
-    value.written_at(next_place());
-    if (open_.empty()) {
-      document_ = std::move(value);
-    } else if (Container& parent = open_.back(); parent.value.is(Value::Kind::list)) {
-      parent.value.push(std::move(value));
+    ++count;
+    value = placed(std::move(value));
+    auto& [parent, name, positions] = open.back();
+    if (parent.is(Value::Kind::list)) {
+      parent.push(std::move(value));
+    } else if (const auto [at, is_new] = positions.emplace(name, positions.size()); is_new) {
+      parent.append(name, std::move(value));
     } else {
-      const auto [found, is_new] = parent.positions.try_emplace(parent.key, parent.entries.size());
-      if (is_new) {
-        parent.entries.push_back({std::move(parent.key), {}});
-      }
-      parent.entries[found->second].value = std::move(value);
+      const_cast<Value&>(parent.entries()[at->second].value) = std::move(value);
     }
     return true;
   }
-
-  bool open(Value container) {
-    if (open_.size() == deepest_nesting) {
-      throw InputError(file_, fmt::format("nested deeper than the limit of {}", deepest_nesting));
-    }
-    container.written_at(next_place());
-    open_.push_back({std::move(container)});
-    return true;
-  }
-
-  bool close() {
-    Container closed = std::move(open_.back());
-    open_.pop_back();
-    for (auto& [name, value] : closed.entries) {
-      closed.value.append(std::move(name), std::move(value));
-    }
-    return add(std::move(closed.value));
-  }
-
-  std::string file_;
-  std::vector<Container> open_;
-  Value document_;
-  std::size_t count_ = 0;
 };
 
-Json number_to_library(const Value& value) {
-  const std::string spelled = value.as_text();
-  if (spelled.ends_with("nan") || spelled.ends_with("inf")) {
-    return nullptr;
-  }
-  const double number = value.as_number();
-  const bool whole = number == std::floor(number) && std::abs(number) < 9e15;
-  return whole ? Json(static_cast<std::int64_t>(number)) : Json(number);
-}
-
 Json to_library(const Value& value) {
-  Json json;
-  switch (value.kind()) {
-    case Value::Kind::null:
-      break;
-    case Value::Kind::boolean:
-      return value.as_bool();
-    case Value::Kind::number:
-      return number_to_library(value);
-    case Value::Kind::text:
-      return value.as_text();
-    case Value::Kind::list:
-      json = Json::array();
-      for (const Value& item : value.items()) {
-        json.push_back(to_library(item));
-      }
-      break;
-    case Value::Kind::table:
-      json = Json::object();
-      for (const auto& [key, item] : value.entries()) {
-        json[key] = to_library(item);
-      }
-      break;
+  using enum Value::Kind;
+  Json json = value.is(list) ? Json::array() : value.is(table) ? Json::object() : Json();
+  if (value.is(list)) {
+    std::ranges::transform(value.items(), std::back_inserter(json), to_library);
+  } else if (value.is(table)) {
+    for (const auto& [key, item] : value.entries()) {
+      json[key] = to_library(item);
+    }
+  } else if (value.is(number)) {
+    const double figure = to_number(value.as_text()).value_or(NAN);
+    const bool whole = figure == std::floor(figure) && std::abs(figure) < 9e15;
+    json = whole ? Json(static_cast<std::int64_t>(figure)) : Json(figure);
+  } else if (!value.is(null)) {
+    json = value.is(text) ? Json(value.as_text()) : Json(value.as_bool());
   }
   return json;
+}
+
+/// The string, word or single character that `text` starts with.
+std::string_view first_token(std::string_view text) {
+  std::size_t end = std::max<std::size_t>(1, text.find_first_of(" \t\n,:[]{}\""));
+  while (text[0] == '"' && end < text.size() && text[end++] != '"') {
+    end += text[end - 1] == '\\' ? 1 : 0;
+  }
+  return text.substr(0, end);
 }
 
 }  // namespace
 
 Value parse_json(std::string_view text, const std::string& file) {
-  Builder builder(file);
+  Builder builder{file};
   Json::sax_parse(text, &builder, Json::input_format_t::json, /*strict=*/true,
                   /*ignore_comments=*/true);
-  return builder.take();
+  return std::move(builder.open.front().value.last());
+}
+
+Value parse_pasted_json(std::string_view text, const std::string& file) {
+  text = text.substr(0, text.find_last_not_of(" \t\n") + 1);
+  auto start = text.find('{');
+  while (start != npos && !trim(text.substr(start + 1)).starts_with('"')) {
+    start = text.find('{', start + 1);
+  }
+  std::string json;
+  if (const auto end = text.rfind('}'); end != npos && start < end) {
+    // Empty lines keep the line numbers of errors true.
+    json.assign(std::ranges::count(text.substr(0, start), '\n'), '\n');
+    text = text.substr(start, end + 1 - start);
+  }
+  while (!text.empty()) {
+    const std::string_view token = first_token(text);
+    text.remove_prefix(token.size());
+    const bool is_no_number = token == "NaN" || token == "Infinity" || token == "-Infinity";
+    const bool is_last_comma = token == "," && trim(text).substr(0, 1).find_first_of("}]") == 0;
+    json += is_no_number ? "null" : is_last_comma ? "" : token;
+  }
+  return parse_json(json, file);
 }
 
 std::string to_json(const Value& value) {

@@ -1,6 +1,5 @@
 #include "base/names.hpp"
 
-#include <algorithm>
 #include <numeric>
 
 #include <fmt/core.h>
@@ -12,10 +11,7 @@ namespace fabricast {
 namespace {
 
 char folded(char c) {
-  if (c >= 'A' && c <= 'Z') {
-    return static_cast<char>(c - 'A' + 'a');
-  }
-  return c == '_' ? '-' : c;
+  return c >= 'A' && c <= 'Z' ? static_cast<char>(c - 'A' + 'a') : c == '_' ? '-' : c;
 }
 
 std::size_t edit_distance(std::string_view a, std::string_view b) {
@@ -33,13 +29,11 @@ std::size_t edit_distance(std::string_view a, std::string_view b) {
 }
 
 std::vector<std::string> nearest(std::string_view given, const std::vector<std::string>& known) {
-  constexpr std::size_t longest_name = 64;
-  given = given.substr(0, longest_name);
   std::vector<std::string> best;
   std::size_t best_distance = std::max<std::size_t>(1, (given.size() + 1) / 3);
   for (const std::string& name : known) {
-    const bool contains = given.size() > 2 && name.find(lower_case(given)) != std::string::npos;
-    const std::size_t distance = contains ? 1 : edit_distance(given, name);
+    const bool is_part = given.size() > 2 && contains(name, lower_case(given));
+    const std::size_t distance = is_part ? 1 : edit_distance(given, name);
     if (distance < best_distance) {
       best.clear();
       best_distance = distance;
@@ -54,14 +48,13 @@ std::vector<std::string> nearest(std::string_view given, const std::vector<std::
 }  // namespace
 
 bool same_name(std::string_view a, std::string_view b) {
-  return std::equal(a.begin(), a.end(), b.begin(), b.end(),
-                    [](char x, char y) { return folded(x) == folded(y); });
+  return std::ranges::equal(a, b, [](char x, char y) { return folded(x) == folded(y); });
 }
 
 std::string unknown_name(std::string_view what, std::string_view given,
                          const std::vector<std::string>& known) {
   const std::string opening = fmt::format("unknown {} {}", what, in_quotes(given));
-  if (const auto guesses = nearest(given, known); !guesses.empty()) {
+  if (const auto guesses = nearest(given.substr(0, 64), known); !guesses.empty()) {
     return fmt::format("{}; did you mean {}?", opening, join(guesses, " or "));
   }
   return known.empty() ? opening : fmt::format("{}; use one of: {}", opening, join(known, ", "));
@@ -69,13 +62,10 @@ std::string unknown_name(std::string_view what, std::string_view given,
 
 std::size_t index_of_name(std::string_view what, std::string_view given,
                           const std::vector<std::string>& known, const std::string& place) {
-  given = trim(given);
-  for (std::size_t i = 0; i < known.size(); ++i) {
-    if (same_name(given, known[i])) {
-      return i;
-    }
-  }
-  throw InputError(place, unknown_name(what, given, known));
+  const auto found =
+      std::ranges::find_if(known, [&](auto& name) { return same_name(trim(given), name); });
+  return found != known.end() ? found - known.begin()
+                              : throw InputError(place, unknown_name(what, trim(given), known));
 }
 
 }  // namespace fabricast

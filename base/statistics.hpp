@@ -1,12 +1,23 @@
 #pragma once
 
+#include <algorithm>
+#include <cmath>
+#include <numeric>
 #include <vector>
 
 namespace fabricast {
 
 /// Interpolates between ranks; `share` runs from 0 to 1. These all give 0 for no values.
-double quantile(std::vector<double> values, double share);
-double median(std::vector<double> values);
-double mean(const std::vector<double>& values);
+inline double quantile(std::vector<double> values, double share) {
+  std::ranges::sort(values);
+  const double rank = share * (static_cast<double>(values.size()) - 1);
+  const auto at = [&](double index) { return values[static_cast<std::size_t>(index)]; };
+  return values.empty() ? 0 : std::lerp(at(rank), at(std::ceil(rank)), rank - std::floor(rank));
+}
+inline double median(std::vector<double> values) { return quantile(std::move(values), 0.5); }
+inline double mean(const std::vector<double>& values) {
+  const double sum = std::accumulate(values.begin(), values.end(), 0.0);
+  return values.empty() ? 0 : sum / static_cast<double>(values.size());
+}
 
 }  // namespace fabricast

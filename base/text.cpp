@@ -1,91 +1,78 @@
 #include "base/text.hpp"
 
-#include <algorithm>
 #include <charconv>
 #include <cmath>
-#include <cstdint>
+
+#include <boost/algorithm/string.hpp>
+#include <fmt/core.h>
 
 namespace fabricast {
 
 std::string_view trim(std::string_view text) {
   const auto blank = [](char c) { return c == ' ' || c == '\t' || c == '\r' || c == '\n'; };
-  while (!text.empty() && blank(text.front())) {
-    text.remove_prefix(1);
-  }
-  while (!text.empty() && blank(text.back())) {
-    text.remove_suffix(1);
-  }
-  return text;
+  text = {std::ranges::find_if_not(text, blank), text.end()};
+  return {text.begin(), std::find_if_not(text.rbegin(), text.rend(), blank).base()};
 }
 
 std::string lower_case(std::string_view text) {
-  std::string lowered(text);
-  for (char& c : lowered) {
-    if (c >= 'A' && c <= 'Z') {
-      c = static_cast<char>(c - 'A' + 'a');
-    }
-  }
-  return lowered;
+  return boost::to_lower_copy(std::string(text), std::locale::classic());
 }
 
 std::vector<std::string_view> split(std::string_view text, char separator) {
   std::vector<std::string_view> pieces;
-  for (auto end = text.find(separator); end != std::string_view::npos; end = text.find(separator)) {
-    pieces.push_back(text.substr(0, end));
-    text.remove_prefix(end + 1);
-  }
-  pieces.push_back(text);
-  return pieces;
+  return boost::split(pieces, text, [=](char c) { return c == separator; });
 }
 
 std::vector<std::string_view> words(std::string_view text, std::string_view separators) {
   std::vector<std::string_view> found;
-  auto start = text.find_first_not_of(separators);
-  while (start != std::string_view::npos) {
-    const auto end = text.find_first_of(separators, start);
-    found.push_back(text.substr(start, end - start));
-    start = text.find_first_not_of(separators, end);
-  }
+  std::erase(boost::split(found, text, [=](char c) { return contains(separators, {&c, 1}); }), "");
   return found;
 }
 
 std::string join(const std::vector<std::string>& pieces, std::string_view separator) {
-  std::string joined;
-  for (const std::string& piece : pieces) {
-    if (&piece != pieces.data()) {
-      joined += separator;
-    }
-    joined += piece;
+  return boost::join(pieces, separator);
+}
+
+void replace_all(std::string& text, std::string_view old, std::string_view replacement) {
+  if (contains(text, old)) {
+    text = boost::replace_all_copy(text, old, replacement);
   }
-  return joined;
 }
 
 std::optional<double> to_number(std::string_view text) {
   text = trim(text);
-  if (text.starts_with('+') && !text.starts_with("+-")) {
-    text.remove_prefix(1);
-  }
+  text.remove_prefix(text.starts_with('+') && !text.starts_with("+-") ? 1 : 0);
   double number = 0;
   const auto [stop, error] = std::from_chars(text.begin(), text.end(), number);
-  if (error != std::errc() || stop != text.end() || !std::isfinite(number)) {
-    return std::nullopt;
+  const bool valid = error == std::errc() && stop == text.end() && std::isfinite(number);
+  return valid ? std::optional(number) : std::nullopt;
+}
+
+std::optional<double> to_grouped_number(std::string_view text, char decimal_mark) {
+  std::string whole(text.substr(0, text.find(decimal_mark)));
+  const std::string fraction =
+      whole.size() < text.size() ? "." + std::string(text.substr(whole.size() + 1)) : "";
+  replace_all(whole, "\u2212", "-");
+  replace_all(whole, "\u2019", "'");
+  if (const auto first = whole.find_first_of(".,' "); first != std::string::npos) {
+    const auto groups = split(whole, whole[first]);
+    const auto lead = whole.find_first_not_of("+-");
+    const auto is_group = [](std::string_view group) {
+      return group.size() == 3 && group.find_first_not_of("0123456789") == std::string::npos;
+    };
+    if (first == lead || first > lead + 3 || whole[lead] == '0' ||
+        !std::all_of(groups.begin() + 1, groups.end(), is_group)) {
+      return std::nullopt;
+    }
+    std::erase(whole, char{whole[first]});
   }
-  return number;
+  return to_number(whole + fraction);
 }
 
 std::string in_quotes(std::string_view text) {
-  constexpr std::size_t longest = 80;
-  std::size_t length = std::min(text.size(), longest);
-  // Not within a UTF-8 character.
-  while (length > 0 && length < text.size() &&
-         static_cast<unsigned char>(text[length]) >> 6U == 2) {
-    --length;
-  }
-  std::string shown = "'";
-  for (const char c : text.substr(0, length)) {
-    shown += static_cast<unsigned char>(c) < ' ' ? ' ' : c;
-  }
-  return shown + (text.size() > longest ? "...'" : "'");
+  std::string shown = fmt::format("{:.80}", text);
+  std::ranges::replace_if(shown, [](unsigned char c) { return c < ' '; }, ' ');
+  return "'" + shown + (shown.size() < text.size() ? "...'" : "'");
 }
 
 }  // namespace fabricast

@@ -1,227 +1,236 @@
+// toml11 parses one statement at a time. That lets keys match in any spelling, keeps the order
+// written, and avoids the quadratic time that toml11 3 takes to find the lines of a whole file.
 #include "base/toml.hpp"
 
-#include <algorithm>
-#include <map>
-#include <memory>
+#include <set>
 #include <sstream>
-#include <tuple>
-#include <unordered_map>
-#include <utility>
 
 #include <fmt/core.h>
 #include <toml.hpp>
 
-#include "base/error.hpp"
-#include "base/files.hpp"
 #include "base/text.hpp"
-#include "base/toml_plain.hpp"
-#include "base/toml_statements.hpp"
 
 namespace fabricast {
 namespace {
 
-using Kind = TomlStatement::Kind;
+/// Cuts a header or an assignment off the front of `rest`, within the limits that keep toml11 fast
+/// and its stack small. Mends curly quotes, "True", Markdown fences, and line ends or a last comma
+/// inside braces.
+struct Statement {
+  std::string_view rest;
+  std::string_view file;
+  int next_line = 1;
+  int values = 0;
+  /// In strict TOML, and the file's line for each of its lines.
+  std::string text;
+  std::vector<int> lines{next_line};
+  /// In its key: 1 for "a.b = 1" and for "[a.b]".
+  int key_dots = 0;
+  bool has_value = false;
+  /// The closing brackets that are due, innermost last.
+  std::string due;
+  int dots = 0;
+  int commas = 0;
+  bool after_empty_list = false;
 
-/// A table, array of tables or value while the file's statements are being put together.
-struct Branch {
-  std::string key;
-  /// An empty table or list while it has children.
-  Value value;
-  /// Later statements may add to it.
-  bool open = true;
-  bool has_header = false;
-  std::vector<std::unique_ptr<Branch>> children;
-  std::map<std::string, Branch*> by_name;
-
-  Branch& add(const std::string& child_key, Value child_value) {
-    children.push_back(std::make_unique<Branch>(Branch{child_key, std::move(child_value)}));
-    return *children.back();
-  }
-
-  /// The child of that name in any spelling, and whether it had to be made from `otherwise`.
-  std::pair<Branch*, bool> child(const std::string& child_key, Value otherwise) {
-    constexpr std::size_t most_keys = 4096;
-    std::string name = lower_case(child_key);
-    std::ranges::replace(name, '_', '-');
-    const auto [found, fresh] = by_name.emplace(std::move(name), nullptr);
-    if (by_name.size() > most_keys) {
-      otherwise.fail(fmt::format("this table has more than the limit of {} keys", most_keys));
-    }
-    if (fresh) {
-      found->second = &add(child_key, std::move(otherwise));
-    }
-    return {found->second, fresh};
-  }
-
-  Value finish() {
-    for (const auto& branch : children) {
-      if (value.is(Value::Kind::list)) {
-        value.push(branch->finish());
-      } else {
-        value.append(branch->key, branch->finish());
+  /// False at the end of the file.
+  bool cut() {
+    *this = {rest, file, next_line, values};
+    while (!rest.empty() && !(rest.starts_with('\n') && due.empty() && !text.empty())) {
+      lines.front() = text.empty() ? next_line : lines.front();
+      if (rest.starts_with('#') || rest.starts_with("```")) {
+        take(rest.find('\n'));
+      } else if (!copy_quoted()) {
+        const std::string_view word = take(rest.find_first_of(" \t\n#=,.[]{}\"'"));
+        const std::string lower = lower_case(word);
+        text += lower == "true" || lower == "false" || lower.starts_with("0x") ? lower : word;
+        if (word.empty()) {
+          copy_mark(take(1).front());
+        }
       }
     }
-    return std::move(value);
+    if (!due.empty()) {
+      throw InputError(place(1), fmt::format("a bracket is not closed; add a '{}'", due.back()));
+    }
+    return !text.empty();
+  }
+
+  /// Of a line of `text`, from 1.
+  [[nodiscard]] std::string place(std::size_t line) const {
+    return fmt::format("{}:{}", file, lines[std::min(line - 1, lines.size() - 1)]);
+  }
+
+  void require(bool holds, std::string_view message) const {
+    if (!holds) {
+      throw InputError(place(lines.size()), std::string(message));
+    }
+  }
+
+  std::string_view take(std::size_t length) {
+    const std::string_view taken = rest.substr(0, length);
+    rest.remove_prefix(taken.size());
+    next_line += static_cast<int>(std::ranges::count(taken, '\n'));
+    return taken;
+  }
+
+  bool copy_quoted() {
+    static const auto openings = words(R"(""" " “ ” „ ''' ' ‘ ’)");
+    static const auto closings = words(R"(""" " ” ” “ ''' ' ’ ’)");
+    const auto opens = [&](std::string_view quote) { return rest.starts_with(quote); };
+    const auto style = std::ranges::find_if(openings, opens) - openings.begin();
+    if (style == std::ssize(openings)) {
+      return false;
+    }
+    const bool is_block = style % 5 == 0;
+    const std::string strict(is_block ? 3 : 1, style < 5 ? '"' : '\'');
+    take(openings[style].size());
+    text += strict;
+    while (!opens(closings[style])) {
+      require(!rest.empty() && (is_block || !opens("\n")), "this text lacks its closing quote");
+      text += take(opens("\\") && strict[0] == '"' ? 2 : 1);
+      lines.insert(lines.end(), text.ends_with('\n') ? 1 : 0, lines.back());
+    }
+    take(closings[style].size());
+    text.append(strict).append(take(is_block ? rest.find_first_not_of(strict) : 0));
+    return true;
+  }
+
+  void copy_mark(char mark) {
+    if (mark == '[' || mark == '{') {
+      due += mark == '[' ? ']' : '}';
+    } else if (due.ends_with(mark)) {
+      due.pop_back();
+      text.erase(text.find_last_not_of(mark == '}' ? ", \t" : " \t") + 1);
+      after_empty_list = after_empty_list || trim(text).ends_with('[');
+    } else if (mark == '=') {
+      has_value = true;
+      // toml11 3 crashes on { a = [], a.b = 1 }.
+      require(dots == 0 || !after_empty_list, "in braces, put a dotted key before any empty list");
+    }
+    dots = mark == '.' ? dots + 1 : mark == '=' || mark == ',' ? 0 : dots;
+    key_dots += mark == '.' && !has_value ? 1 : 0;
+    commas += mark == ',' ? 1 : 0;
+    values += mark == ',' || mark == '[' ? 1 : 0;
+    require(values <= 2'000'000, "the file holds more than the limit of 2 million values");
+    require(due.size() + dots <= 32, "tables and lists nest deeper than the limit of 32");
+    require(commas <= 1000, "more than 1000 values in braces; write them under a [header]");
+    text.append(text.empty() && mark <= ' ' ? 0 : 1, mark == '\n' ? ' ' : mark);
+    // Long lists are folded, since toml11 copies the whole line for every value in it.
+    if (due.ends_with(']') && (mark == '\n' || (mark == ',' && commas > 20))) {
+      text += '\n';
+      lines.push_back(next_line);
+      commas = 0;
+    }
   }
 };
 
-/// A table's entries in the order written, which toml11 does not keep.
-std::vector<const toml::table::value_type*> in_order(const toml::table& table, bool as_written) {
-  std::map<std::tuple<std::size_t, std::size_t, std::string>, const toml::table::value_type*>
-      sorted;
-  for (const auto& entry : table) {
-    if (as_written && table.size() > 1) {
-      const auto location = entry.second.location();
-#if TOML11_VERSION_MAJOR >= 4
-      sorted[{location.first_line_number(), location.first_column_number(), entry.first}] = &entry;
-#else
-      sorted[{location.line(), location.column(), entry.first}] = &entry;
-#endif
-    } else {
-      sorted[{0, 0, entry.first}] = &entry;
-    }
+/// The line and column within the statement. A very long one is not searched.
+std::pair<std::size_t, std::size_t> position(const toml::value& value, const Statement& in) {
+  if (in.text.size() > 16384) {
+    return {1, 1};
   }
-  std::vector<const toml::table::value_type*> entries(sorted.size());
-  std::ranges::transform(sorted, entries.begin(), [](const auto& pair) { return pair.second; });
-  return entries;
+  const auto location = value.location();
+#if TOML11_VERSION_MAJOR >= 4
+  return {location.first_line_number(), location.first_column_number()};
+#else
+  return {location.line(), location.column()};
+#endif
 }
 
-class Assembler {
- public:
-  explicit Assembler(const std::string& file) : file_(file) { root_.value.written_at(file); }
-
-  void add(const TomlStatement& statement) {
-    statement_ = &statement;
-    braces_seen_ = 0;
-    Branch* table = statement.kind == Kind::assignment ? current_ : &root_;
-    if (auto plain = read_plain_statement(statement, file_)) {
-      put(*table, plain->key, std::move(plain->value));
-      return;
+Value convert(const toml::value& source, const std::string& key, const Statement& statement) {
+  Value value = source.is_table()     ? Value::table()
+                : source.is_array()   ? Value::list()
+                : source.is_boolean() ? Value(source.as_boolean())
+                : source.is_integer() ? Value(source.as_integer())
+                : source.is_floating()
+                    ? Value(source.as_floating())
+                    : Value(toml::get<std::string>(source));  // Throws for a date.
+  if (source.is_table()) {
+    std::set<std::pair<std::pair<std::size_t, std::size_t>, std::string>> as_written;
+    for (const auto& [name, entry] : source.as_table()) {
+      as_written.emplace(position(entry, statement), name);
     }
-    const auto* part = &*parsed().as_table().begin();
-    for (int i = 1; i < statement.key_parts; ++i) {
-      table = &descend(*table, part->first);
-      part = &*part->second.as_table().begin();
-    }
-    put(*table, part->first, convert(part->second, part->first, statement.line));
-  }
-
-  Value finish() { return root_.finish(); }
-
- private:
-  /// A header has no use for its `value`.
-  void put(Branch& table, const std::string& key, Value value) {
-    if (statement_->kind == Kind::assignment) {
-      const auto [branch, fresh] = table.child(key, std::move(value));
-      refuse_repeat(!fresh, *branch);
-      branch->open = false;
-    } else if (statement_->kind == Kind::table_header) {
-      current_ = table.child(key, placed(Value::table(), key)).first;
-      refuse_repeat(std::exchange(current_->has_header, true) || !current_->open, *current_);
-    } else {
-      Branch& array = *table.child(key, placed(Value::list(), key)).first;
-      refuse_repeat(!array.open || !array.value.is(Value::Kind::list), array);
-      array.has_header = true;
-      current_ = &array.add(key, placed(Value::table(), key));
+    for (const auto& [where, name] : as_written) {
+      value.append(name, convert(source.at(name), name, statement));
     }
   }
-
-  [[noreturn]] void fail(const std::string& message) const {
-    throw InputError(fmt::format("{}:{}", file_, statement_->line), message);
+  for (std::size_t i = 0; source.is_array() && i < source.size(); ++i) {
+    value.push(convert(source.at(i), key, statement));
   }
+  value.written_at(statement.place(position(source, statement).first) + ": " + key.substr(0, 200));
+  return value;
+}
 
-  void refuse_repeat(bool repeated, const Branch& first) const {
-    if (repeated) {
-      fail(fmt::format("{} is given twice, first at {}; keep one", in_quotes(first.key),
-                       first.value.place().substr(0, first.value.place().rfind(": "))));
-    }
+/// A table with one key. toml11's complaint, which quotes "LINE | text", is turned into advice.
+Value parse(const Statement& statement) try {
+  std::istringstream stream(statement.text + "\n");
+  return convert(toml::parse(stream, ""), "", statement);
+} catch (const std::exception& error) {
+  const auto lines = split(statement.text, '\n');
+  std::size_t line = 1;
+  for (const std::string_view quote : split(error.what(), '\n')) {
+    line = std::lround(to_number(quote.substr(0, quote.find('|'))).value_or(line));
   }
+  const std::string_view text = trim(lines[std::min(line - 1, lines.size() - 1)]);
+  const char* const advice =
+      contains(error.what(), "already") ? "a key is given twice, so keep one"
+      : !statement.has_value ? "write 'key = value' or '[table]', and start a comment with '#'"
+      : text.ends_with('=')  ? "a value is missing, so add one"
+      : contains(text, "\\") ? "text with a backslash needs 'single quotes'"
+      : line > 1             ? "put commas between values, and text in quotes"
+                 : "put text in quotes, write numbers like 1500 or 0.5, and give one key a line";
+  throw InputError(statement.place(line), in_quotes(text) + " is not valid TOML; " + advice);
+}
 
-  [[nodiscard]] Value placed(Value value, const std::string& key, int line = 0) const {
-    value.written_at(fmt::format("{}:{}: {}", file_, line > 0 ? line : statement_->line, key));
-    return value;
+/// The value of `entry`'s key in `table`. It is made from `fresh`, or else `may_exist` must hold.
+Value& find_or_add(Value& table, const Value::Entry& entry, Value fresh, const auto& may_exist) {
+  Value* found = table.find(entry.key);
+  if (found != nullptr && !may_exist(*found)) {
+    const std::string first = found->place().substr(0, found->place().rfind(": "));
+    entry.value.fail("this key is given twice, first at " + first + "; keep one");
   }
-
-  Branch& descend(Branch& table, const std::string& key) const {
-    Branch& inner = *table.child(key, placed(Value::table(), key)).first;
-    refuse_repeat(!inner.open, inner);
-    return inner.value.is(Value::Kind::list) ? *inner.children.back() : inner;
+  if (table.entries().size() > 4096) {
+    entry.value.fail("this table has more than the limit of 4096 keys");
   }
-
-  /// Large fabrics repeat most of their lines, so each is parsed once.
-  const toml::value& parsed() {
-    const auto [known, fresh] = parsed_.try_emplace(statement_->text);
-    if (fresh) {
-      try {
-        std::istringstream stream(statement_->text);
-        known->second = toml::parse(stream, "");
-      } catch (const std::exception& error) {
-        fail(fmt::format("{} is not valid TOML; {}", in_quotes(trim(statement_->text)),
-                         advice(error.what())));
-      }
-    }
-    return known->second;
-  }
-
-  [[nodiscard]] std::string_view advice(std::string_view complaint) const {
-    if (complaint.find("already") != std::string_view::npos) {
-      return "a key is given twice, so keep one";
-    }
-    return statement_->text.find('\\') != std::string::npos
-               ? "text with a backslash needs 'single quotes'"
-               : "put text in quotes, and write numbers like 8 or 0.5";
-  }
-
-  Value convert(const toml::value& source, const std::string& key, int line) {
-    Value value;
-    if (source.is_table()) {
-      const std::vector<int>& lines = statement_->brace_lines;
-      line = lines[std::min(braces_seen_++, lines.size() - 1)];
-      // Asking toml11 for a position costs a pass over the statement.
-      constexpr std::size_t short_statement = 4096;
-      value = Value::table();
-      for (const auto* entry :
-           in_order(source.as_table(), statement_->text.size() < short_statement)) {
-        value.append(entry->first, convert(entry->second, entry->first, line));
-      }
-    } else if (source.is_array()) {
-      value = Value::list();
-      for (const toml::value& item : source.as_array()) {
-        value.push(convert(item, key, line));
-      }
-    } else if (source.is_boolean()) {
-      value = source.as_boolean();
-    } else if (source.is_integer()) {
-      value = source.as_integer();
-    } else if (source.is_floating()) {
-      value = source.as_floating();
-    } else {
-      value = toml::get<std::string>(source);
-    }
-    return placed(std::move(value), key, line);
-  }
-
-  const std::string& file_;
-  Branch root_{.value = Value::table()};
-  Branch* current_ = &root_;
-  const TomlStatement* statement_ = nullptr;
-  std::size_t braces_seen_ = 0;
-  std::unordered_map<std::string, toml::value> parsed_;
-};
+  return found != nullptr
+             ? *found
+             : table.append(entry.key, std::move(fresh.written_at(entry.value.place())));
+}
 
 }  // namespace
 
 Value parse_toml(std::string_view text, const std::string& file) {
-  Assembler assembler(file);
-  for (const TomlStatement& statement :
-       toml_statements(decode_text(std::string(text), file), file)) {
-    assembler.add(statement);
+  using enum Value::Kind;
+  const std::string decoded = decode_text(std::string(text), file);
+  Value root = Value::table().written_at(file);
+  Value* current = &root;
+  std::set<std::string> with_header;  // The places of the tables that have had one.
+  const auto holds_tables = [](Value& old) {
+    return old.is(table) || (old.is(list) && !old.items().empty() && old.last().is(table));
+  };
+  for (Statement statement{decoded, file}; statement.cut();) {
+    const Value parsed = parse(statement);
+    const Value::Entry* entry = &parsed.entries().front();
+    Value* into = statement.has_value ? current : &root;
+    for (int i = 0; i < statement.key_dots; ++i, entry = &entry->value.entries().front()) {
+      into = &find_or_add(*into, *entry, Value::table(), holds_tables);
+      into = into->is(list) ? &into->last() : into;
+    }
+    const bool is_row = !statement.has_value && entry->value.is(list);
+    Value& added =
+        find_or_add(*into, *entry, is_row ? Value::list() : entry->value, [&](Value& old) {
+          return !statement.has_value && old.is(entry->value.kind()) &&
+                 !with_header.contains(old.place());
+        });
+    if (is_row) {
+      added.push(entry->value.items().front());
+      current = &added.last();
+    } else if (!statement.has_value) {
+      with_header.insert(added.place());
+      current = &added;
+    }
   }
-  return assembler.finish();
-}
-
-Value read_toml_file(const std::string& path) {
-  return parse_toml(read_text_file(path, mib(16)), path);
+  return root;
 }
 
 }  // namespace fabricast

@@ -1,7 +1,8 @@
 #include "base/units.hpp"
 
+#include <array>
 #include <cmath>
-#include <initializer_list>
+#include <map>
 #include <numeric>
 
 #include <fmt/core.h>
@@ -12,134 +13,75 @@
 namespace fabricast {
 namespace {
 
-struct Unit {
-  std::string_view name;
-  double factor;
-};
-
-struct Reading {
-  double number;
-  std::string unit;
-};
-
-Reading read_number_and_unit(std::string_view text, const std::string& place,
-                             std::string_view example) {
-  text = trim(text);
-  const auto last_digit = text.find_last_of("0123456789");
-  const auto length = last_digit == std::string_view::npos ? 0 : last_digit + 1;
-  const auto number = to_number(text.substr(0, length));
-  if (!number) {
-    const bool has_comma = text.find(',') != std::string_view::npos;
-    throw InputError(place, fmt::format("cannot read {}; write it like '{}'{}", in_quotes(text),
-                                        example, has_comma ? ", with no comma" : ""));
-  }
-  if (*number < 0) {
-    throw InputError(place, fmt::format("{} is negative", in_quotes(text)));
-  }
-  return {*number, std::string(trim(text.substr(length)))};
+/// What follows the last digit.
+std::string unit_of(std::string_view text) {
+  return std::string(trim(text.substr(text.find_last_of("0123456789") + 1)));
 }
 
-double scaled(const Reading& reading, std::initializer_list<Unit> units, const std::string& place,
-              std::string_view example) {
-  const std::string wanted = lower_case(reading.unit);
-  for (const Unit& unit : units) {
-    if (wanted == unit.name) {
-      return reading.number * unit.factor;
-    }
+/// In SI units. `factor` is the unit's, or zero for an unknown one.
+double scaled(std::string_view text, const std::string& place, double factor, double highest,
+              const char* limit, const char* example) {
+  const auto number = to_number(text.substr(0, text.find_last_of("0123456789") + 1));
+  if (!number || factor == 0) {
+    const std::string cause = !number                 ? "cannot read " + in_quotes(trim(text))
+                              : unit_of(text).empty() ? fmt::format("{} needs a unit", *number)
+                                                      : "unknown unit " + in_quotes(unit_of(text));
+    const char* more = contains(text, ",") ? ", with no comma" : "";
+    throw InputError(place, fmt::format("{}; write it like '{}'{}", cause, example, more));
   }
-  const std::string cause = reading.unit.empty() ? fmt::format("{} needs a unit", reading.number)
-                                                 : "unknown unit " + in_quotes(reading.unit);
-  throw InputError(place, fmt::format("{}; write it like '{}'", cause, example));
+  if (*number < 0 || *number * factor > highest) {
+    const std::string fault = *number < 0 ? "negative" : "above the limit of " + std::string(limit);
+    throw InputError(place, in_quotes(text) + " is " + fault);
+  }
+  return *number * factor;
 }
 
-void check_at_most(double figure, double highest, std::string_view limit, std::string_view text,
-                   const std::string& place) {
-  if (!(figure <= highest)) {
-    throw InputError(place, fmt::format("{} is above the limit of {}", in_quotes(text), limit));
-  }
+bool remove_suffix(std::string& text, std::string_view suffix) {
+  const bool found = text.ends_with(suffix);
+  text.resize(text.size() - (found ? suffix.size() : 0));
+  return found;
 }
 
-constexpr double ki = 1024;
+/// Of "", "k" to "t", or "ki" to "ti"; zero for anything else.
+double prefix_factor(std::string prefix, double base) {
+  base = prefix.size() == 2 && remove_suffix(prefix, "i") ? 1024 : base;
+  const auto power = prefix.size() == 1 ? std::string_view("kmgt").find(prefix[0]) + 1 : 0;
+  return prefix.empty() || power > 0 ? std::pow(base, power) : 0;
+}
 
 }  // namespace
 
 Bytes parse_bytes(std::string_view text, const std::string& place) {
-  constexpr std::string_view example = "128 MiB";
-  const double size = scaled(read_number_and_unit(text, place, example),
-                             {{"", 1},
-                              {"b", 1},
-                              {"bytes", 1},
-                              {"k", ki},
-                              {"kib", ki},
-                              {"kb", 1e3},
-                              {"m", ki * ki},
-                              {"mib", ki * ki},
-                              {"mb", 1e6},
-                              {"g", ki * ki * ki},
-                              {"gib", ki * ki * ki},
-                              {"gb", 1e9},
-                              {"t", ki * ki * ki * ki},
-                              {"tib", ki * ki * ki * ki},
-                              {"tb", 1e12}},
-                             place, example);
-  check_at_most(size, 1e15, "1000 TB", text, place);
-  return bytes(size);
+  std::string unit = lower_case(unit_of(text));
+  const double base = remove_suffix(unit, "bytes") || remove_suffix(unit, "b") ? 1000 : 1024;
+  return bytes(scaled(text, place, prefix_factor(unit, base), 1e15, "1000 TB", "128 MiB"));
 }
 
 Rate parse_rate(std::string_view text, const std::string& place) {
-  constexpr std::string_view example = "64 GB/s' or '400 Gb/s";
-  Reading reading = read_number_and_unit(text, place, example);
-  if (reading.unit.ends_with("ps") || reading.unit.ends_with("PS")) {
-    reading.unit.replace(reading.unit.size() - 2, 2, "/s");
-  }
+  std::string unit = lower_case(unit_of(text));
+  const bool per_second = remove_suffix(unit, "/s") || remove_suffix(unit, "ps");
+  const bool says_bit = remove_suffix(unit, "bit");
+  const bool known = per_second && (says_bit || remove_suffix(unit, "b"));
+  const bool small_b = known && !says_bit && unit_of(text)[unit.size()] == 'b';
+  const double factor = known ? prefix_factor(unit, 1000) / (says_bit || small_b ? 8 : 1) : 0;
+  const Rate rate(scaled(text, place, factor, 1e18, "1e6 TB/s", "64 GB/s' or '400 Gb/s"));
   // Only the case of one letter tells bits from bytes, so an all-lower-case unit could be either.
-  const bool says_bit = lower_case(reading.unit).ends_with("bit/s");
-  const bool small_b = reading.unit.ends_with("b/s");
-  if (small_b && reading.unit == lower_case(reading.unit)) {
-    throw InputError(place, fmt::format("{} could mean bits or bytes; write it like '{}'",
-                                        in_quotes(text), example));
+  if (small_b && unit_of(text) == lower_case(unit_of(text))) {
+    throw InputError(place, in_quotes(text) + " could mean bits or bytes; write GB/s or Gb/s");
   }
-  if (says_bit) {
-    reading.unit.erase(reading.unit.size() - 4, 2);
-  }
-  const double rate = scaled(reading,
-                             {{"b/s", 1},
-                              {"kb/s", 1e3},
-                              {"mb/s", 1e6},
-                              {"gb/s", 1e9},
-                              {"tb/s", 1e12},
-                              {"kib/s", ki},
-                              {"mib/s", ki * ki},
-                              {"gib/s", ki * ki * ki},
-                              {"tib/s", ki * ki * ki * ki}},
-                             place, example) /
-                      (says_bit || small_b ? 8 : 1);
-  if (rate < 1) {
-    throw InputError(place, fmt::format("{} must be at least 1 B/s", in_quotes(text)));
-  }
-  check_at_most(rate, 1e18, "1e6 TB/s", text, place);
-  return Rate(rate);
+  return rate >= Rate(1) ? rate : throw InputError(place, in_quotes(text) + " is below 1 B/s");
 }
 
 Duration parse_duration(std::string_view text, const std::string& place) {
-  constexpr std::string_view example = "1.5 us";
-  const Reading reading = read_number_and_unit(text, place, example);
-  if (reading.number == 0 && reading.unit.empty()) {
-    return {};
-  }
-  const double time = scaled(
-      reading, {{"ns", 1e-9}, {"us", 1e-6}, {"µs", 1e-6}, {"μs", 1e-6}, {"ms", 1e-3}, {"s", 1}},
-      place, example);
-  check_at_most(time, 1e6, "1e6 s", text, place);
-  return seconds(time);
+  std::map<std::string, double> units{{"ns", 1e-9}, {"us", 1e-6}, {"µs", 1e-6},
+                                      {"μs", 1e-6}, {"ms", 1e-3}, {"s", 1}};
+  const double factor = to_number(text) == 0 ? 1 : units[lower_case(unit_of(text))];
+  return seconds(scaled(text, place, factor, 1e6, "1e6 s", "1.5 us"));
 }
 
 Power parse_power(std::string_view text, const std::string& place) {
-  constexpr std::string_view example = "700 W";
-  const double power = scaled(read_number_and_unit(text, place, example),
-                              {{"", 1}, {"w", 1}, {"kw", 1e3}}, place, example);
-  check_at_most(power, 1e9, "1e6 kW", text, place);
-  return watts(power);
+  std::map<std::string, double> units{{"", 1}, {"w", 1}, {"kw", 1e3}};
+  return watts(scaled(text, place, units[lower_case(unit_of(text))], 1e9, "1e6 kW", "700 W"));
 }
 
 int parse_count(std::string_view text, const std::string& place, int lowest, int highest) {
@@ -164,15 +106,13 @@ GpuList parse_gpu_list(std::string_view text, const std::string& place) {
   std::vector<bool> seen(most_gpus);
   for (const std::string_view item : words(tight, " \t,")) {
     const auto ends = split(item, '-');
-    const int first = ends.size() > 2 || !to_number(ends.front()) || !to_number(ends.back())
-                          ? most_gpus
-                          : parse_count(ends.front(), place, 0, most_gpus - 1);
-    if (first == most_gpus || parse_count(ends.back(), place, 0, most_gpus - 1) < first) {
-      throw InputError(place, fmt::format("cannot read the GPU list {}; write it like '0-3' or "
-                                          "'0,1,4,5'",
-                                          in_quotes(text)));
+    const auto from = to_number(ends.front());
+    if (ends.size() > 2 || !from || !(to_number(ends.back()) >= from)) {
+      throw InputError(place, "cannot read the GPU list " + in_quotes(text) +
+                                  "; write it like '0-3' or '0,1,4,5'");
     }
-    const int last = parse_count(ends.back(), place, first, most_gpus - 1);
+    const int first = parse_count(ends.front(), place, 0, most_gpus - 1);
+    const int last = parse_count(ends.back(), place, 0, most_gpus - 1);
     for (int gpu = first; gpu <= last; ++gpu) {
       if (seen[gpu]) {
         throw InputError(place, fmt::format("GPU {} is listed twice; list it once", gpu));
@@ -203,24 +143,17 @@ std::string to_text(const GpuList& gpus) {
 }
 
 std::string to_text(Bytes size) {
-  double figure = in_bytes(size);
-  for (const char* unit : {"B", "KiB", "MiB", "GiB"}) {
-    if (figure < ki) {
-      return fmt::format("{:.4g} {}", figure, unit);
-    }
-    figure /= ki;
-  }
-  return fmt::format("{:.4g} TiB", figure);
+  const int power = std::clamp(std::ilogb(std::max(in_bytes(size), 1.0)) / 10, 0, 4);
+  const std::array units{"B", "KiB", "MiB", "GiB", "TiB"};
+  return fmt::format("{:.4g} {}", std::ldexp(in_bytes(size), -10 * power), units.at(power));
 }
 
 std::string to_text(Rate rate) { return fmt::format("{:.1f} GB/s", in_gb_s(rate)); }
 
 std::string to_text(Duration time) {
-  if (time < milliseconds(1)) {
-    return fmt::format("{:.2f} us", in_us(time));
-  }
-  return time < seconds(1) ? fmt::format("{:.2f} ms", in_ms(time))
-                           : fmt::format("{:.2f} s", in_seconds(time));
+  return time < milliseconds(1) ? fmt::format("{:.2f} us", in_us(time))
+         : time < seconds(1)    ? fmt::format("{:.2f} ms", in_ms(time))
+                                : fmt::format("{:.2f} s", in_seconds(time));
 }
 
 }  // namespace fabricast

@@ -1,39 +1,22 @@
 #include "base/value.hpp"
 
-#include <cmath>
-#include <utility>
-
 #include <fmt/core.h>
 
-#include "base/error.hpp"
 #include "base/names.hpp"
 #include "base/text.hpp"
 
 namespace fabricast {
 
-Value::Value() = default;
-Value::Value(bool flag) : kind_(Kind::boolean), number_(flag ? 1 : 0) {}
-Value::Value(double number) : kind_(Kind::number), number_(number) {}
-Value::Value(std::string text) : kind_(Kind::text), text_(std::move(text)) {}
-Value::Value(std::string_view text) : Value(std::string(text)) {}
-Value::Value(const char* text) : Value(std::string(text)) {}
+Value::Value(Kind kind, double number, std::string_view text)
+    : kind_(kind), number_(number), text_(text) {}
 Value::Value(const Value& other) = default;
 Value::Value(Value&& other) noexcept = default;
 Value& Value::operator=(const Value& other) = default;
 Value& Value::operator=(Value&& other) noexcept = default;
 Value::~Value() = default;
 
-Value Value::list() {
-  Value value;
-  value.kind_ = Kind::list;
-  return value;
-}
-
-Value Value::table() { return table({}); }
-
 Value Value::table(std::initializer_list<Entry> entries) {
-  Value value;
-  value.kind_ = Kind::table;
+  Value value(Kind::table, 0, "");
   value.entries_ = entries;
   return value;
 }
@@ -43,48 +26,31 @@ Value& Value::written_at(std::string place) {
   return *this;
 }
 
-void Value::fail(const std::string& message) const { throw InputError(place_, message); }
-
 void Value::expect(Kind wanted, std::string_view description) const {
-  if (kind_ == wanted) {
-    return;
+  if (kind_ != wanted) {
+    const char* found = is(Kind::null) ? "nothing" : is(Kind::list) ? "a list" : "a table";
+    const bool single = is(Kind::boolean) || is(Kind::number) || is(Kind::text);
+    fail(fmt::format("expected {}, not {}", description, single ? in_quotes(as_text()) : found));
   }
-  const std::string found = is(Kind::null)    ? "nothing"
-                            : is(Kind::list)  ? "a list"
-                            : is(Kind::table) ? "a table"
-                                              : in_quotes(as_text());
-  fail(fmt::format("expected {}, not {}", description, found));
 }
 
 bool Value::as_bool() const {
-  if (is(Kind::text) || is(Kind::number)) {
-    const std::string word = lower_case(trim(as_text()));
-    if (word == "true" || word == "on" || word == "yes" || word == "1") {
-      return true;
-    }
-    if (word == "false" || word == "off" || word == "no" || word == "0") {
-      return false;
-    }
+  const std::string word = is(Kind::text) || is(Kind::number) ? lower_case(trim(as_text())) : "";
+  const bool yes = word == "true" || word == "on" || word == "yes" || word == "1";
+  if (yes || word == "false" || word == "off" || word == "no" || word == "0") {
+    return yes;
   }
   expect(Kind::boolean, "true or false");
   return number_ != 0;
 }
 
-double Value::as_number() const {
-  if (const auto spelled = to_number(text_)) {
-    return *spelled;
-  }
-  expect(Kind::number, "a number");
-  if (!std::isfinite(number_)) {
-    fail(fmt::format("expected a finite number, not {}", number_));
-  }
-  return number_;
-}
-
 double Value::as_number(double lowest, double highest) const {
-  const double number = as_number();
-  if (number < lowest || number > highest) {
-    fail(fmt::format("expected a number from {} to {}, not {}", lowest, highest, number));
+  const double number = to_number(text_).value_or(number_);
+  expect(to_number(text_) ? Kind::text : Kind::number, "a number");
+  if (!std::isfinite(number) || number < lowest || number > highest) {
+    const std::string range = fmt::format("number from {} to {}", lowest, highest);
+    fail(fmt::format("expected a {}, not {}", std::isfinite(number) ? range : "finite number",
+                     number));
   }
   return number;
 }
@@ -94,26 +60,15 @@ int Value::as_count(int lowest, int highest) const {
 }
 
 std::string Value::as_text() const {
-  if (is(Kind::number)) {
-    return fmt::format("{}", number_);
-  }
-  if (is(Kind::boolean)) {
-    return number_ != 0 ? "true" : "false";
+  if (is(Kind::number) || is(Kind::boolean)) {
+    return is(Kind::number) ? fmt::format("{}", number_) : fmt::format("{}", number_ != 0);
   }
   expect(Kind::text, "a single value");
   return text_;
 }
 
-Bytes Value::as_bytes() const { return parse_bytes(as_text(), place_); }
-Rate Value::as_rate() const { return parse_rate(as_text(), place_); }
-Duration Value::as_duration() const { return parse_duration(as_text(), place_); }
-Power Value::as_power() const { return parse_power(as_text(), place_); }
-
 GpuList Value::as_gpu_list() const {
-  if (!is(Kind::list)) {
-    return parse_gpu_list(as_text(), place_);
-  }
-  std::string spelled;
+  std::string spelled = is(Kind::list) ? "" : as_text();
   for (const Value& item : items_) {
     spelled += item.as_text() + ",";
   }
@@ -131,24 +86,16 @@ const std::vector<Value::Entry>& Value::entries() const {
 }
 
 const Value* Value::find(std::string_view key) const {
-  for (const Entry& entry : entries()) {
-    if (same_name(entry.key, key)) {
-      return &entry.value;
-    }
-  }
-  return nullptr;
-}
-
-Value* Value::find(std::string_view key) {
-  return const_cast<Value*>(std::as_const(*this).find(key));
+  const auto named = [&](const Entry& entry) { return same_name(entry.key, key); };
+  const auto found = std::ranges::find_if(entries(), named);
+  return found == entries_.end() ? nullptr : &found->value;
 }
 
 const Value& Value::at(std::string_view key) const {
-  const Value* found = find(key);
-  if (found == nullptr) {
-    fail(fmt::format("the key '{}' is missing; add it", key));
+  if (const Value* found = find(key)) {
+    return *found;
   }
-  return *found;
+  fail(fmt::format("the key '{}' is missing; add it", key));
 }
 
 void Value::allow_keys(const std::vector<std::string>& known) const {
@@ -161,16 +108,14 @@ void Value::allow_keys(const std::vector<std::string>& known) const {
 }
 
 Value& Value::set(std::string_view key, Value value) {
-  if (Value* present = find(key)) {
-    return *present = std::move(value);
-  }
-  append(std::string(key), std::move(value));
-  return entries_.back().value;
+  Value* present = find(key);
+  return present != nullptr ? *present = std::move(value)
+                            : append(std::string(key), std::move(value));
 }
 
-void Value::append(std::string key, Value value) {
+Value& Value::append(std::string key, Value value) {
   expect(Kind::table, "a table");
-  entries_.push_back({std::move(key), std::move(value)});
+  return entries_.emplace_back(Entry{std::move(key), std::move(value)}).value;
 }
 
 void Value::erase(std::string_view key) {

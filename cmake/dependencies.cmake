@@ -5,6 +5,7 @@ if(fmt_VERSION VERSION_GREATER_EQUAL 12)
   # There, <fmt/core.h> declares fmt::format only on request.
   target_compile_definitions(fmt::fmt INTERFACE FMT_DEPRECATED_HEAVY_CORE)
 endif()
+find_package(ICU REQUIRED COMPONENTS i18n uc)
 find_package(nlohmann_json REQUIRED)
 find_package(pugixml REQUIRED)
 find_package(toml11 REQUIRED)

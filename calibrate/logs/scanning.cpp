@@ -33,8 +33,6 @@ bool separates(char c) { return c == ' ' || c == '\t' || c == '|' || c == '`' ||
 
 }  // namespace
 
-bool contains(std::string_view text, std::string_view part) { return text.find(part) != npos; }
-
 std::string_view after(std::string_view text, std::string_view marker) {
   const auto at = text.find(marker);
   return at == npos ? std::string_view() : text.substr(at + marker.size());

@@ -12,7 +12,6 @@ namespace fabricast {
 
 using Tokens = std::span<const std::string_view>;
 
-bool contains(std::string_view text, std::string_view part);
 /// What follows the first `marker`; empty without one.
 std::string_view after(std::string_view text, std::string_view marker);
 /// The token that follows the first `label`; empty without one.

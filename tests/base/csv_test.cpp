@@ -48,6 +48,15 @@ TEST_CASE("other numbers of the table settle what a comma or a point means") {
   CHECK_CONTAINS(refusal("name;time_us\na;1.234"), "could be 1.234 or 1234");
 }
 
+TEST_CASE("a list of GPUs or a version does not settle it") {
+  CHECK(times("name\tgpus\ttime_us\na\t0,1\t12.345") == Numbers{12.345});
+  CHECK(times("name;version;other_ms;time_us\na;2.27;0,5;12,345") == Numbers{12.345});
+  CsvReader rows("gpus;time_us\n0,1;12.345", "t.csv", {"time_us"});
+  REQUIRE(rows.next_row());
+  CHECK(rows.number(1) == 12345);
+  CHECK_CONTAINS(rows.warnings().messages().at(0), "t.csv: time_us: reading decimal commas");
+}
+
 TEST_CASE("quoted cells keep separators, quotes and line breaks") {
   CsvReader rows("a,b\n\"x,\"\"y\"\"\nz\",2\nlast", "t.csv", {"a"});
   REQUIRE(rows.next_row());

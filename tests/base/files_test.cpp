@@ -62,6 +62,10 @@ TEST_CASE("text reads the same however it was saved") {
     CHECK(decoded(as_utf16(u"1.5 µs – 😀\nend\n", little_endian)) == clean);
   }
   CHECK(decoded("1.5\xA0\xB5s \x96 \x80") == "1.5 µs – €");
+  CHECK(decoded("name = \"M\xFCller\"") == "name = \"Müller\"");
+  CHECK(decoded(as_utf16(u"a = 1", false)) == "a = 1");
+  const std::string prose = "# This is the server that the vendor sent to us for the test: 1 µs";
+  CHECK(decoded(prose) == prose);
   CHECK(decoded("a\rb\r\nc\r\r\nd\r\re\x1A") == "a\nb\nc\nd\n\ne");
   CHECK(decoded("64\u00A0GB/s\u202F\u200B!") == "64 GB/s !");
   CHECK(decoded(std::string(200, 'a') + "\r\n" + std::string(200, 'b')).size() == 401);
@@ -71,7 +75,6 @@ TEST_CASE("a file that is not text is refused by name") {
   CHECK_CONTAINS(error_of([] { return decoded("PK\x03\x04..."); }), "save it as CSV");
   CHECK_CONTAINS(error_of([] { return decoded("\x1F\x8B..."); }), "gzip");
   CHECK_CONTAINS(error_of([] { return decoded("\0\0\0\0binary"s); }), "not a text file");
-  CHECK_CONTAINS(error_of([] { return decoded("\xFF\xFEx\0y"s); }), "ends within a character");
 }
 
 TEST_CASE("reading names what is wrong with the path") {

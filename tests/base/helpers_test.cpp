@@ -8,7 +8,6 @@
 #include "base/statistics.hpp"
 #include "base/text.hpp"
 #include "base/toml.hpp"
-#include "base/toml_plain.hpp"
 #include "tests/support/checks.hpp"
 
 namespace fabricast::testing {
@@ -89,29 +88,13 @@ TEST_CASE("JSON is written with whole numbers plain and impossible ones null") {
   CHECK(to_json(document) == "{\n  \"n\": 3,\n  \"x\": 0.1,\n  \"bad\": null\n}\n");
 }
 
-TEST_CASE("a plain TOML statement reads as it does through toml11") {
-  const auto is_plain = [](const std::string& text) {
-    return read_plain_statement(toml_statements(text, "f").front(), "f").has_value();
-  };
-  const std::string plain = R"("k.1" = { z = 0.25, a = [1, 20], "m" = { t = "x, y" }, last = 5 })";
-  // A sign is enough to leave it to toml11.
-  const std::string signed_five = plain.substr(0, plain.size() - 3) + "+5 }";
-  CHECK(is_plain(plain));
-  CHECK_FALSE(is_plain(signed_five));
-  const Value quick = parse_toml(plain, "f");
-  const Value general = parse_toml(signed_five, "f");
-  CHECK(to_json(quick) == to_json(general));
-  CHECK(quick.at("k.1").at("a").items()[1].place() == general.at("k.1").at("a").items()[1].place());
-  for (const char* text : {"a = 01", "a = 1.", "a = .5", "a = 1e3", "a.b = 1", R"(a = "\n")",
-                           R"(a = """x""")", "a = { b = 1, b = 2 }"}) {
-    CHECK_FALSE(is_plain(text));
-  }
-}
-
 TEST_CASE("data files travel inside the program") {
   const auto presets = embedded_folder("topologies/presets");
   REQUIRE_FALSE(presets.empty());
   CHECK(embedded_text(presets.front().path) == presets.front().text);
+  for (const EmbeddedFile& file : embedded_named("parameters.toml")) {
+    CHECK(to_json(file.document()) == to_json(parse_toml(file.text, "f")));
+  }
 }
 
 }  // namespace fabricast::testing

@@ -59,24 +59,31 @@ TEST_CASE("TOML as people type it reads like the clean file") {
   }
 }
 
+TEST_CASE("a TOML table may be continued in any spelling") {
+  CHECK(as_json("a.x = 1\n[A]\ny = 2\n[[Row]]\n[[row]]") ==
+        as_json("a = { x = 1, y = 2 }\nRow = [{}, {}]"));
+}
+
 TEST_CASE("a TOML slip is named with its line and its fix") {
   CHECK_CONTAINS(refusal("\nrate = 64 GB/s"),
-                 "f.toml:2: cannot read the value '64 GB/s'; put it in");
-  CHECK_CONTAINS(refusal("a = \"open\nb = 1"), "f.toml:1: this text is not closed");
-  CHECK_CONTAINS(refusal("[[switch]\n"), "f.toml:1: this header is not closed; end it with ']]'");
-  CHECK_CONTAINS(refusal("a = [1,\n2\nb = 3"), "f.toml:3: expected ',' or the ']' that closes");
-  CHECK_CONTAINS(refusal("a: 1"), "expected 'key = value', not 'a: 1'");
+                 "f.toml:2: 'rate = 64 GB/s' is not valid TOML; put text in quotes");
+  CHECK_CONTAINS(refusal("a = \"open\nb = 1"), "f.toml:1: this text lacks its closing quote");
+  CHECK_CONTAINS(refusal("[[switch]\n"), "f.toml:1: a bracket is not closed; add a ']'");
+  CHECK_CONTAINS(refusal("a = [1,\n2\nb = 3"), "f.toml:1: a bracket is not closed");
+  CHECK_CONTAINS(refusal("\na = [1,\n2\n3]"), "f.toml:4: '3]' is not valid TOML; put commas");
+  CHECK_CONTAINS(refusal("a = 2026-01-01"), "put text in quotes");
+  CHECK_CONTAINS(refusal("a: 1"), "'a: 1' is not valid TOML; write 'key = value'");
   CHECK_CONTAINS(refusal("a ="), "a value is missing");
-  CHECK_CONTAINS(refusal("price = 1,500"), "unexpected ',500'");
+  CHECK_CONTAINS(refusal("price = 1,500"), "write numbers like 1500");
   CHECK_CONTAINS(refusal(R"(path = "C:\logs")"), "needs 'single quotes'");
   CHECK_CONTAINS(refusal("a = { b = [], b.c = 1 }"), "dotted key");
 }
 
 TEST_CASE("a TOML key or table given twice is refused, in any spelling") {
   CHECK_CONTAINS(refusal("p2p_level = 1\nP2P-Level = 2"),
-                 "f.toml:2: 'p2p_level' is given twice, first at f.toml:1");
+                 "f.toml:2: P2P-Level: this key is given twice, first at f.toml:1");
   for (const char* twice : {"[a]\n[A]", "[a]\n[[a]]", "[[a]]\n[a]", "a = 1\n[a]", "a = []\n[a.b]",
-                            "a = {}\na.b = 1", "a = { b = 1, b = 2 }"}) {
+                            "a = []\na.b = 1", "a = 1\na.b = 1", "a = { b = 1, b = 2 }"}) {
     CHECK_CONTAINS(refusal(twice), "twice");
   }
 }

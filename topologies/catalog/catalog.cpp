@@ -1,15 +1,12 @@
 #include "topologies/catalog/catalog.hpp"
 
 #include <algorithm>
-#include <deque>
-#include <mutex>
 
 #include <fmt/core.h>
 
 #include "base/embedded.hpp"
 #include "base/names.hpp"
 #include "base/text.hpp"
-#include "base/toml.hpp"
 #include "topologies/catalog/figures.hpp"
 
 namespace fabricast {
@@ -48,47 +45,16 @@ void read_figures(const Value& table, Part& part, bool complete) {
   }
 }
 
-/// One catalog file. Parsing all of it would dominate a short run, so each entry waits until it is
-/// asked for.
 template <class Part>
-class Shelf {
- public:
-  Shelf() {
-    const std::string_view text = embedded_text(PartKind<Part>::file);
-    for (auto start = text.find("\n["); start != std::string_view::npos;) {
-      const auto end = text.find("\n[", start + 1);
-      const std::string_view entry = text.substr(start, end - start);
-      ids_.emplace_back(entry.substr(2, entry.find(']') - 2));
-      entries_.emplace_back().text = entry;
-      start = end;
+const std::vector<Part>& shelf() {
+  static const std::vector<Part> parts = [] {
+    std::vector<Part> all;
+    const Value catalog = embedded_document(PartKind<Part>::file);
+    for (const auto& [id, table] : catalog.entries()) {
+      read_figures(table, all.emplace_back(Part{.id = id}), true);
     }
-  }
-
-  [[nodiscard]] const std::vector<std::string>& ids() const { return ids_; }
-
-  const Part& part(std::size_t index) const {
-    Entry& entry = entries_[index];
-    std::call_once(entry.parsed, [&] {
-      entry.part.id = ids_[index];
-      const Value document = parse_toml(entry.text, std::string(PartKind<Part>::file));
-      read_figures(document.at(entry.part.id), entry.part, true);
-    });
-    return entry.part;
-  }
-
- private:
-  struct Entry {
-    std::string_view text;
-    std::once_flag parsed;
-    Part part;
-  };
-  std::vector<std::string> ids_;
-  mutable std::deque<Entry> entries_;
-};
-
-template <class Part>
-const Shelf<Part>& shelf() {
-  static const Shelf<Part> parts;
+    return all;
+  }();
   return parts;
 }
 
@@ -124,12 +90,14 @@ std::string exact_text(Quantity quantity, double scale, std::string_view unit,
 
 template <class Part>
 std::vector<std::string> catalog_ids() {
-  return shelf<Part>().ids();
+  std::vector<std::string> ids(shelf<Part>().size());
+  std::ranges::transform(shelf<Part>(), ids.begin(), &Part::id);
+  return ids;
 }
 
 template <class Part>
 const Part& catalog_part(std::string_view id, const std::string& place) {
-  return shelf<Part>().part(index_of_name(PartKind<Part>::what, id, shelf<Part>().ids(), place));
+  return shelf<Part>()[index_of_name(PartKind<Part>::what, id, catalog_ids<Part>(), place)];
 }
 
 template <class Part>
@@ -165,7 +133,7 @@ Value figures_of(const Part& part) {
 
 template <class Part>
 Value write_part(const Part& part) {
-  const bool listed = std::ranges::count(shelf<Part>().ids(), part.id) > 0;
+  const bool listed = std::ranges::count(shelf<Part>(), part.id, &Part::id) > 0;
   const Part base = listed ? catalog_part<Part>(part.id) : Part();
   if (listed && base == part) {
     return part.id;

@@ -6,7 +6,6 @@
 #include "base/embedded.hpp"
 #include "base/files.hpp"
 #include "base/text.hpp"
-#include "base/toml.hpp"
 
 namespace fabricast {
 namespace {
@@ -40,7 +39,7 @@ const Estimates& fitted_estimates() {
   static const Estimates fitted = [] {
     Estimates all;
     for (const EmbeddedFile& file : embedded_named("fitted.toml")) {
-      all.merge(read_estimates(parse_toml(file.text, std::string(file.path)), Basis::fitted));
+      all.merge(read_estimates(file.document(), Basis::fitted));
     }
     return all;
   }();
@@ -54,7 +53,7 @@ const std::vector<ParameterDefinition>& parameter_definitions() {
     std::vector<ParameterDefinition> all;
     for (const EmbeddedFile& file : embedded_named("parameters.toml")) {
       const std::string group = file_stem(file.path.substr(0, file.path.rfind('/')));
-      const Value document = parse_toml(file.text, std::string(file.path));
+      const Value document = file.document();
       for (const auto& [name, table] : document.entries()) {
         all.push_back(read_definition(name, table, group));
       }

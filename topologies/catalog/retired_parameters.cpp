@@ -6,7 +6,6 @@
 #include <fmt/core.h>
 
 #include "base/embedded.hpp"
-#include "base/toml.hpp"
 
 namespace fabricast {
 namespace {
@@ -46,7 +45,7 @@ void append_converted(const std::string& key, const Value& entry, const Value& r
 
 const Value& retired_parameters() {
   static const std::string path = "topologies/catalog/retired_parameters.toml";
-  static const Value table = parse_toml(embedded_text(path), path);
+  static const Value table = embedded_document(path);
   return table;
 }
 

@@ -1,7 +1,7 @@
 #include <algorithm>
 #include <set>
 
-#include "base/pasted_json.hpp"
+#include "base/json.hpp"
 #include "base/text.hpp"
 #include "calibrate/logs/nccl/run_builder.hpp"
 #include "calibrate/logs/readers.hpp"

@@ -3,7 +3,7 @@
 
 #include <fmt/core.h>
 
-#include "base/pasted_json.hpp"
+#include "base/json.hpp"
 #include "base/text.hpp"
 #include "calibrate/logs/nvbandwidth/test_cases.hpp"
 #include "calibrate/logs/readers.hpp"

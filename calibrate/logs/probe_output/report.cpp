@@ -4,7 +4,7 @@
 
 #include <fmt/core.h>
 
-#include "base/pasted_json.hpp"
+#include "base/json.hpp"
 #include "calibrate/logs/readers.hpp"
 #include "calibrate/logs/scanning.hpp"
 

@@ -23,12 +23,7 @@ Cells::Cells(std::string_view text, const std::string& file,
     : file_(file), csv_(text, file, required) {}
 
 bool Cells::next_row() {
-  bool found = csv_.next_row();
-  // A table pasted from Markdown brings its closing fence along.
-  while (found && csv_.text(0).starts_with("```")) {
-    found = csv_.next_row();
-  }
-  if (!found) {
+  if (!csv_.next_row()) {
     if (rows_ == 0) {
       throw InputError(file_, "the table has no rows below its header; add some, or remove it");
     }

@@ -4,7 +4,6 @@
 #include "base/error.hpp"
 #include "base/files.hpp"
 #include "base/text.hpp"
-#include "base/toml.hpp"
 #include "scenarios/workloads/models/model_config.hpp"
 
 // Each file of catalog/ has the keys of a model's config.json that fabricast reads, and as `source`
@@ -17,7 +16,7 @@ std::vector<EmbeddedFile> catalog_files() {
 }
 
 Model catalog_model(const EmbeddedFile& file) {
-  const Value config = parse_toml(file.text, std::string(file.path));
+  const Value config = file.document();
   const Value no_defaults = Value::table();
   Model model = read_model(ModelConfig(config, config, no_defaults));
   model.id = file_stem(file.path);

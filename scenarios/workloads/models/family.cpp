@@ -7,14 +7,13 @@
 #include "base/embedded.hpp"
 #include "base/names.hpp"
 #include "base/text.hpp"
-#include "base/toml.hpp"
 
 namespace fabricast {
 namespace {
 
 const Value& families() {
   const std::string file = "scenarios/workloads/models/families.toml";
-  static const Value all = parse_toml(embedded_text(file), file);
+  static const Value all = embedded_document(file);
   return all;
 }
 

@@ -5,7 +5,7 @@
 #include <initializer_list>
 
 #include "base/files.hpp"
-#include "base/pasted_json.hpp"
+#include "base/json.hpp"
 #include "base/text.hpp"
 #include "scenarios/workloads/models/family.hpp"
 #include "scenarios/workloads/models/layers/readers.hpp"

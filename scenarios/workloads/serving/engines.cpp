@@ -8,7 +8,6 @@
 #include "base/error.hpp"
 #include "base/files.hpp"
 #include "base/text.hpp"
-#include "base/toml.hpp"
 
 namespace fabricast {
 namespace {
@@ -89,7 +88,7 @@ struct EngineFile {
 
 EngineFile read_engine(const std::string& name) {
   const std::string path = std::string(folder) + "/" + name + ".toml";
-  const Value document = parse_toml(embedded_text(path), path);
+  const Value document = embedded_document(path);
   EngineFile file;
   if (const Value* aliases = document.find("aliases")) {
     for (const Value& alias : aliases->items()) {
