@@ -199,9 +199,9 @@ Value& find_or_add(Value& table, const Value::Entry& entry, Value fresh, const a
 
 }  // namespace
 
-Value parse_toml(std::string_view text, const std::string& file) {
+Value parse_toml(std::string_view toml, const std::string& file) {
   using enum Value::Kind;
-  const std::string decoded = decode_text(std::string(text), file);
+  const std::string decoded = decode_text(std::string(toml), file);
   Value root = Value::table().written_at(file);
   Value* current = &root;
   std::set<std::string> with_header;  // The places of the tables that have had one.

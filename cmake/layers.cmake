@@ -11,6 +11,29 @@ function(fabricast_warnings target)
     $<$<BOOL:${FABRICAST_WARNINGS_AS_ERRORS}>:-Werror>>)
 endfunction()
 
+# Compiles the common headers, and any others given, once for all who reuse them. Only GCC takes
+# such headers when the flags differ a little.
+function(fabricast_precompile target)
+  file(CONFIGURE OUTPUT ${target}.cpp CONTENT "")
+  add_library(${target} OBJECT EXCLUDE_FROM_ALL ${CMAKE_CURRENT_BINARY_DIR}/${target}.cpp)
+  set_target_properties(${target} PROPERTIES POSITION_INDEPENDENT_CODE ON CXX_VISIBILITY_PRESET hidden)
+  target_link_libraries(${target} PRIVATE fmt::fmt)
+  target_precompile_headers(${target} PRIVATE ${PROJECT_SOURCE_DIR}/cmake/precompiled.hpp ${ARGN})
+endfunction()
+
+function(fabricast_reuse_headers target precompiled)
+  if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU" AND NOT CMAKE_DISABLE_PRECOMPILE_HEADERS)
+    set_target_properties(${target} PROPERTIES POSITION_INDEPENDENT_CODE ON)
+    target_precompile_headers(${target} REUSE_FROM ${precompiled})
+  endif()
+endfunction()
+
+fabricast_precompile(fabricast_precompiled)
+
+# Code that reads files and presents results, where optimising costs more time than it saves.
+set(fabricast_cold_code
+  "^(api|tools|calibrate/(calibration|logs|measurements)|scenarios/studies|topologies/(import|spec))/|^base/toml|^topologies/catalog/catalog")
+
 # One static library from every .cpp below the current folder, so that adding code is adding a file.
 # USES names the layers below, PRIVATE the libraries kept out of headers, EXCEPT a path pattern.
 function(fabricast_layer name)
@@ -27,4 +50,11 @@ function(fabricast_layer name)
   list(TRANSFORM layer_USES PREPEND fabricast_)
   target_link_libraries(fabricast_${name} PUBLIC ${layer_USES} fmt::fmt PRIVATE ${layer_PRIVATE})
   fabricast_warnings(fabricast_${name})
+  fabricast_reuse_headers(fabricast_${name} fabricast_precompiled)
+  foreach(source IN LISTS sources)
+    file(RELATIVE_PATH path ${PROJECT_SOURCE_DIR} ${CMAKE_CURRENT_SOURCE_DIR}/${source})
+    if(path MATCHES "${fabricast_cold_code}")
+      set_property(SOURCE ${source} APPEND PROPERTY COMPILE_OPTIONS $<$<CONFIG:Release>:-O1>)
+    endif()
+  endforeach()
 endfunction()

@@ -11,12 +11,16 @@ set_source_files_properties(support/files.cpp PROPERTIES
 target_compile_options(fabricast_test_support PUBLIC -O0)
 fabricast_warnings(fabricast_test_support)
 
+fabricast_precompile(fabricast_precompiled_tests <doctest/doctest.h>)
+target_link_libraries(fabricast_precompiled_tests PRIVATE fabricast_test_support)
+
 foreach(layer base sim topologies collectives scenarios calibrate tools)
   file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${layer}/*.cpp)
   if(sources)
     add_executable(${layer}_tests ${sources})
     target_link_libraries(${layer}_tests PRIVATE fabricast_test_support fabricast_${layer})
     fabricast_warnings(${layer}_tests)
+    fabricast_reuse_headers(${layer}_tests fabricast_precompiled_tests)
     add_test(NAME ${layer} COMMAND ${layer}_tests)
   endif()
 endforeach()

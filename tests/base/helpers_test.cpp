@@ -18,7 +18,7 @@ TEST_CASE("text is cut, joined and quoted") {
   CHECK(words(" a  b\tc ").size() == 3);
   CHECK(join({"", "b"}, "-") == "-b");
   CHECK(in_quotes("a\x1B[0m") == "'a [0m'");
-  CHECK(in_quotes(std::string(79, 'a') + "µs") == "'" + std::string(79, 'a') + "...'");
+  CHECK(in_quotes(std::string(79, 'a') + "µs") == "'" + std::string(79, 'a') + "µ...'");
 }
 
 TEST_CASE("only a finite number that fills the text is a number") {

@@ -16,17 +16,22 @@ struct Provenance {
   friend bool operator==(const Provenance&, const Provenance&) = default;
 };
 
+enum class GpuVendor { nvidia, amd };
+
 struct GpuPart {
   std::string id;
   std::string name;
+  GpuVendor vendor = GpuVendor::nvidia;
   /// Names the fitted parameters it shares with other GPUs: volta (Turing too), ampere (A100),
-  /// ada (the GDDR Ampere cards too), hopper, blackwell or blackwell-rtx.
+  /// ada (the GDDR Ampere cards too), hopper, blackwell, blackwell-rtx, cdna3, cdna4 or rdna4.
   std::string architecture;
-  /// 90 for 9.0.
+  /// CUDA's: 90 for 9.0, and zero on AMD.
   int compute_capability = 0;
   /// What CUDA reports, which differs from the figure on the box.
   Bytes memory;
   Rate memory_bandwidth;
+  /// Without error correction, more of that bandwidth is left for data.
+  bool ecc = true;
   /// Dense tensor rates; zero where the GPU lacks that arithmetic.
   FlopRate bf16;
   FlopRate fp8;
@@ -39,12 +44,17 @@ struct GpuPart {
   /// The NVLink-C2C rate to a Grace CPU, which replaces PCIe; zero without one.
   Rate c2c_bandwidth;
   int nvlink_generation = 0;
+  /// Its links to other GPUs, which on AMD are xGMI.
   int nvlinks = 0;
   /// One link's signalling rate in one direction.
   Rate nvlink_bandwidth;
   Provenance provenance;
   friend bool operator==(const GpuPart&, const GpuPart&) = default;
 };
+
+inline const char* gpu_link_name(const GpuPart& gpu) {
+  return gpu.vendor == GpuVendor::amd ? "xGMI" : "NVLink";
+}
 
 enum class CpuVendor { intel, amd, arm };
 
@@ -57,6 +67,8 @@ struct CpuPart {
   std::string family;
   int pcie_generation = 0;
   int lanes = 0;
+  /// What is left of them beside another socket, if that is less.
+  std::optional<int> paired_lanes;
   /// How many of them one host can have.
   int most_sockets = 1;
   /// Peak, per socket.

@@ -58,9 +58,9 @@ struct CrossLinkSpec {
   friend bool operator==(const CrossLinkSpec&, const CrossLinkSpec&) = default;
 };
 
-enum class NvlinkKind { none, nvswitch, mesh, cube_mesh, pairs, custom };
-inline constexpr EnumNames<NvlinkKind, 6> nvlink_kind_names{
-    "NVLink kind", {"none", "switch", "mesh", "cube-mesh", "pairs", "custom"}};
+enum class NvlinkKind { none, nvswitch, mesh, cube_mesh, pairs, custom, quads };
+inline constexpr EnumNames<NvlinkKind, 7> nvlink_kind_names{
+    "NVLink kind", {"none", "switch", "mesh", "cube-mesh", "pairs", "custom", "quads"}};
 
 struct NvlinkEdge {
   int a = 0;
