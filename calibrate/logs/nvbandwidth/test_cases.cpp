@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 
+#include "base/text.hpp"
 #include "calibrate/logs/readers.hpp"
 
 // The arrows that nvbandwidth prints can oppose the flow of data, so only a test's name counts.

@@ -5,6 +5,7 @@
 #include <fmt/core.h>
 
 #include "base/json.hpp"
+#include "base/text.hpp"
 #include "calibrate/logs/readers.hpp"
 #include "calibrate/logs/scanning.hpp"
 
