@@ -145,6 +145,11 @@ Value convert(const toml::value& source, const std::string& key, const Statement
                 : source.is_floating()
                     ? Value(source.as_floating())
                     : Value(toml::get<std::string>(source));  // Throws for a date.
+  // 3.000 may be meant as three thousand, so it keeps its spelling for a warning.
+  if (source.is_floating() && statement.text.size() < 1000 &&
+      contains(statement.text, value.as_text() + ".000")) {
+    value = value.as_text() + ".000";
+  }
   if (source.is_table()) {
     std::set<std::pair<std::pair<std::size_t, std::size_t>, std::string>> as_written;
     for (const auto& [name, entry] : source.as_table()) {

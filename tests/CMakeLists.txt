@@ -24,6 +24,7 @@ foreach(layer base sim topologies collectives scenarios calibrate tools)
     add_test(NAME ${layer} COMMAND ${layer}_tests)
   endif()
 endforeach()
+target_sources(tools_tests PRIVATE compatibility/release_test.cpp)
 target_link_libraries(calibrate_tests PRIVATE fabricast_probe_core)
 
 set(packaging ${CMAKE_CURRENT_SOURCE_DIR}/packaging)

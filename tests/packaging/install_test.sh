@@ -25,6 +25,11 @@ grep -q "^single-hop-320: .* $printed tok/s" library.txt
 found/compare_two_fabrics no-such-model 2>error.txt || true
 grep -q '^bad input: .*no-such-model' error.txt
 
+# A program written against the first release still builds and runs.
+"$cmake" -S "$source/tests/compatibility/0.1/caller" -B caller -DCMAKE_PREFIX_PATH="$work/prefix" "$@"
+"$cmake" --build caller
+caller/caller
+
 # As a subproject it is only configured, since building it would compile everything again.
 "$cmake" -S "$source/examples/library" -B fetched -DFABRICAST_SOURCE="$source" \
   -DFETCHCONTENT_SOURCE_DIR_FABRICAST="$source" "$@"

@@ -217,12 +217,31 @@ TEST_CASE("a virtual machine's fictitious uplink is replaced, with a warning") {
   CHECK_CONTAINS(machine.warnings, "implausible switch uplink (Gen1 x1)");
 }
 
-TEST_CASE("an unknown GPU needs --gpu, and AMD's links a warning") {
-  const std::string amd = cpu(0,
-                              "<pci class='0x120000' vendor='0x1002' device='0x74a1'>"
-                              "<gpu dev='0'><xgmi count='1'/></gpu></pci>");
-  CHECK_CONTAINS(error_of([&] { return from_xml(amd); }), "(PCI id 1002:74a1); add --gpu");
-  CHECK_CONTAINS(from_xml(amd, "h200-sxm").warnings, "xGMI");
+TEST_CASE("an unknown GPU needs --gpu") {
+  const std::string amd =
+      cpu(0, "<pci class='0x120000' vendor='0x1002' device='0x1'><gpu dev='0'/></pci>");
+  CHECK_CONTAINS(error_of([&] { return from_xml(amd); }), "(PCI id 1002:0001); add --gpu");
+}
+
+TEST_CASE("RCCL's dump gives AMD's GPUs and their xGMI links") {
+  std::string gpus;
+  for (const int dev : {0, 1}) {
+    gpus += fmt::format(
+        "<pci busid='0000:0{0}:00.0' class='0x120000' vendor='0x1002' device='0x74a1'><gpu "
+        "dev='{0}'><xgmi target='0000:0{1}:00.0' count='1'/></gpu></pci>",
+        dev, 1 - dev);
+  }
+  const Imported machine = from_xml(cpu(0, gpus));
+  CHECK(machine.spec().gpu.id == "mi300x");
+  CHECK(machine.spec().nvlink.edges == std::vector<NvlinkEdge>{{0, 1, 1}});
+}
+
+TEST_CASE("a second, different table in a paste is named") {
+  const std::string first = "GPU0 GPU1\nGPU0 X PIX\nGPU1 PIX X\n";
+  CHECK(from_smi(first + first + "GPU0 X OK\nGPU1 OK X\n").warnings == from_smi(first).warnings);
+  const Imported both = from_smi(first + "GPU0 X SYS\nGPU1 SYS X\n");
+  CHECK(both.path(0, 1) == PathClass::pix);
+  CHECK_CONTAINS(both.warnings, "dump:4: a second table differs");
 }
 
 TEST_CASE("a skeleton's GPUs are known by class, and bare bus ids are refused") {

@@ -33,11 +33,11 @@ std::string fabric_dot(const Fabric& fabric) {
     // Graphviz puts an edge's first node above its second.
     const bool uplink = nodes[link.a].parent == link.b;
     const bool sideways = !uplink && nodes[link.a].kind == nodes[link.b].kind;
-    text +=
-        fmt::format("  {} -- {} [label={}, color=\"{}\"{}];\n",
-                    dot_string(nodes[uplink ? link.b : link.a].name),
-                    dot_string(nodes[uplink ? link.a : link.b].name), dot_string(link_label(link)),
-                    colour_of(link), sideways ? ", constraint=false" : "");
+    text += fmt::format("  {} -- {} [label={}, color=\"{}\"{}];\n",
+                        dot_string(nodes[uplink ? link.b : link.a].name),
+                        dot_string(nodes[uplink ? link.a : link.b].name),
+                        dot_string(link_label(link, fabric)), colour_of(link),
+                        sideways ? ", constraint=false" : "");
   }
   return text + "}\n";
 }

@@ -121,7 +121,7 @@ class Drawing {
         R"(<path d="{}" fill="none" stroke="{}" stroke-width="{:.1f}"><title>{}</title></path>)",
         path, marked ? marked_colour : colour_of(link), marked ? 5 : weight,
         escaped(fmt::format("{} - {}: {}", nodes_[link.a].name, nodes_[link.b].name,
-                            link_label(link)))));
+                            link_label(link, fabric_)))));
   }
 
   void label(const Link& link, Position at, std::string_view text, Anchor anchor) {
@@ -141,7 +141,7 @@ class Drawing {
     stroke(link, fmt::format("M{:.1f} {:.1f}L{:.1f} {:.1f}V{:.1f}", from,
                              parent.centre.y + box_height / 2, child.x,
                              parent.centre.y + row_height - box_height / 2 - 32, top));
-    label(link, {child.x + 5, top - 20}, link_kind(link), Anchor::start);
+    label(link, {child.x + 5, top - 20}, link_kind(link, fabric_), Anchor::start);
     label(link, {child.x + 5, top - 8}, rate_label(link.bandwidth), Anchor::start);
   }
 
@@ -164,7 +164,7 @@ class Drawing {
 
   void draw_cross_link(const Link& link) {
     if (link.medium == Medium::nvlink) {
-      nvlink_labels_[link.count] = link_label(link);
+      nvlink_labels_[link.count] = link_label(link, fabric_);
     }
     if (nodes_[link.b].kind == NodeKind::nvswitch && boxes_.contains(link.a)) {
       draw_nvswitch_link(link);
@@ -182,8 +182,9 @@ class Drawing {
     if (a.y != b.y || (neighbours(a, b) && !is_leaf_device(link.a))) {
       stroke(link, fmt::format("M{:.1f} {:.1f}L{:.1f} {:.1f}", a.x, a.y, b.x, b.y));
       // Where the boxes are close, the label stands above them.
-      const double lift = gap > text_width(link_label(link), 10) + 16 || a.y != b.y ? 9 : 28;
-      label(link, {middle, (a.y + b.y) / 2 - lift}, link_label(link), Anchor::middle);
+      const double lift =
+          gap > text_width(link_label(link, fabric_), 10) + 16 || a.y != b.y ? 9 : 28;
+      label(link, {middle, (a.y + b.y) / 2 - lift}, link_label(link, fabric_), Anchor::middle);
       return;
     }
     // An arc, below the GPUs or above anything else, that is deeper the further it reaches.

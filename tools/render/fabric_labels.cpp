@@ -4,13 +4,14 @@
 
 namespace fabricast {
 
-std::string link_kind(const Link& link) {
+std::string link_kind(const Link& link, const Fabric& fabric) {
   const std::string times = link.count > 1 ? fmt::format("{} x ", link.count) : "";
   switch (link.medium) {
     case Medium::pcie:
       return fmt::format("{}Gen{} x{}", times, link.generation, link.lanes);
     case Medium::nvlink:
-      return fmt::format("{}NVLink {}", times, link.generation);
+      return times + gpu_link_name(fabric.spec().gpu) +
+             (link.generation > 0 ? fmt::format(" {}", link.generation) : "");
     case Medium::c2c:
       return "C2C";
     case Medium::socket:
@@ -37,8 +38,8 @@ std::string rate_label(Rate rate) {
   return fmt::format("{:.{}f} GB/s", in_gb_s(rate), rate < gb_per_s(10) ? 1 : 0);
 }
 
-std::string link_label(const Link& link) {
-  const std::string kind = link_kind(link);
+std::string link_label(const Link& link, const Fabric& fabric) {
+  const std::string kind = link_kind(link, fabric);
   return kind + (kind.empty() ? "" : ", ") + rate_label(link.bandwidth);
 }
 
@@ -68,9 +69,10 @@ std::string fabric_headline(const FabricSpec& spec) {
       spec.gpu_count, spec.gpu_assumed ? "GPU" : spec.gpu.name,
       counted(spec.cpus.size(), "socket", "sockets"),
       counted(spec.switches.size(), "switch", "switches"),
-      kind == NvlinkKind::none       ? ""
-      : kind == NvlinkKind::nvswitch ? ", NVSwitch"
-                                     : ", NVLink " + nvlink_kind_names(kind));
+      kind == NvlinkKind::none ? ""
+      : kind == NvlinkKind::nvswitch
+          ? ", NVSwitch"
+          : fmt::format(", {} {}", gpu_link_name(spec.gpu), nvlink_kind_names(kind)));
 }
 
 std::string cluster_note(const ClusterSpec& cluster) {

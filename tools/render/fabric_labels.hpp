@@ -8,12 +8,12 @@
 // How the parts of a fabric are named in text and in pictures.
 namespace fabricast {
 
-/// "2 x Gen5 x16", "18 x NVLink 4"; empty for a link given as a bandwidth.
-std::string link_kind(const Link& link);
+/// "2 x Gen5 x16", "18 x NVLink 4", "xGMI"; empty for a link given as a bandwidth.
+std::string link_kind(const Link& link, const Fabric& fabric);
 /// "54 GB/s".
 std::string rate_label(Rate rate);
 /// Its kind and rate.
-std::string link_label(const Link& link);
+std::string link_label(const Link& link, const Fabric& fabric);
 std::string_view colour_of(const Link& link);
 std::string_view fill_of(NodeKind kind);
 /// The part's name; empty for a node that has none.

@@ -34,7 +34,7 @@ void add_branch(const Fabric& fabric, const DeviceTree& tree, int node, const st
   const bool split = device.cpu >= 0 && device.kind != NodeKind::cpu &&
                      fabric.spec().cpus[fabric.nodes()[device.cpu].index].numa_nodes > 1;
   rows.push_back({prefix + device.name, part_name(fabric, device),
-                  uplink != nullptr ? link_label(*uplink) : "",
+                  uplink != nullptr ? link_label(*uplink, fabric) : "",
                   split ? fmt::format("NUMA node {}", device.numa_node) : ""});
   for (const int child : tree.children[node]) {
     const bool last = child == tree.children[node].back();
@@ -53,7 +53,7 @@ std::string tree_text(const Fabric& fabric) {
   std::map<std::string, std::vector<std::string>> ends_by_label;
   for (const Link* link : tree.cross_links) {
     const Node& far = fabric.nodes()[link->b];
-    std::vector<std::string>& ends = ends_by_label[link_label(*link)];
+    std::vector<std::string>& ends = ends_by_label[link_label(*link, fabric)];
     if (far.kind == NodeKind::nvswitch) {
       ends = {"each GPU to NVSwitch"};
     } else if (ends.size() <= most_rows) {
@@ -75,7 +75,7 @@ std::string matrix_cell(const Fabric& fabric, int src, int dst) {
   const Route route = fabric.route(src, dst);
   const Link* first = fabric.link_of(route.usage.front().resource);
   if (route.path == PathClass::nvl && first != nullptr && first->medium == Medium::nvlink) {
-    return fmt::format("NV{}", first->count);
+    return fabric.spec().gpu.vendor == GpuVendor::amd ? "XGMI" : fmt::format("NV{}", first->count);
   }
   return path_class_names(route.path) + (route.transport == Transport::host ? "*" : "");
 }
@@ -119,8 +119,8 @@ std::string matrix_text(const FabricSummary& summary) {
 
 std::string pairs_text(const FabricSummary& summary) {
   constexpr std::array<std::string_view, 7> meanings{
-      "direct, or one NVSwitch", "NVLink, relayed by a GPU", "one switch", "several switches",
-      "through a CPU",           "between NUMA nodes",       "the network"};
+      "direct, or one NVSwitch", "relayed by a GPU",   "one switch", "several switches",
+      "through a CPU",           "between NUMA nodes", "the network"};
   using Kind = std::tuple<PathClass, Transport, std::string, std::string>;
   std::map<Kind, std::pair<const GpuPair*, int>> kinds;
   for (const GpuPair& pair : summary.pairs) {
@@ -132,8 +132,9 @@ std::string pairs_text(const FabricSummary& summary) {
   for (const auto& [kind, found] : kinds) {
     const auto& [path, transport, bandwidth, latency] = kind;
     const bool staged = transport == Transport::host;
-    rows.push_back({path_class_names(path) + (staged ? "*" : ""),
-                    std::string(meanings.at(static_cast<std::size_t>(path))),
+    const bool xgmi = summary.fabric.spec().gpu.vendor == GpuVendor::amd && path == PathClass::nvl;
+    rows.push_back({xgmi ? "XGMI" : path_class_names(path) + (staged ? "*" : ""),
+                    std::string(xgmi ? "direct" : meanings.at(static_cast<std::size_t>(path))),
                     staged ? "via host memory" : "peer to peer", bandwidth, latency,
                     std::to_string(found.second),
                     fmt::format("gpu{}->gpu{}", found.first->src, found.first->dst)});

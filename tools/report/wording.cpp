@@ -95,7 +95,8 @@ std::string parts_text(const FabricSpec& spec) {
     }
   }
   if (spec.nvlink.kind != NvlinkKind::none) {
-    parts.push_back(fmt::format("NVLink ({})", nvlink_kind_names(spec.nvlink.kind)));
+    parts.push_back(
+        fmt::format("{} ({})", gpu_link_name(spec.gpu), nvlink_kind_names(spec.nvlink.kind)));
   }
   const int nodes = spec.cluster.nodes;
   return (nodes > 1 ? fmt::format("{} servers of ", nodes) : "") + join(parts, ", ");

@@ -81,7 +81,7 @@ void list_figures(const Part& part, std::vector<Part>& listed, std::vector<Figur
     const bool label = key == "name" || key == "architecture" || key == "compute_capability" ||
                        key == "vendor" || key == "family";
     const bool absent = value.as_text() == "0" || value.as_text() == "unlimited" ||
-                        (value.as_text() == "false" && key != "pcie_p2p");
+                        (key != "pcie_p2p" && value.as_text() == (key == "ecc" ? "true" : "false"));
     const bool sourced =
         !part.provenance.source.empty() && std::ranges::count(part.provenance.assumed, key) == 0;
     if (!label && !absent) {

@@ -51,7 +51,13 @@ const std::vector<Part>& shelf() {
     std::vector<Part> all;
     const Value catalog = embedded_document(PartKind<Part>::file);
     for (const auto& [id, table] : catalog.entries()) {
-      read_figures(table, all.emplace_back(Part{.id = id}), true);
+      const Value* base = table.find("extends");
+      const auto earlier =
+          std::ranges::find(all, base != nullptr ? base->as_text() : "", &Part::id);
+      Part part = earlier != all.end() ? *earlier : Part();
+      part.id = id;
+      read_figures(table, part, earlier == all.end());
+      all.push_back(std::move(part));
     }
     return all;
   }();
@@ -59,17 +65,19 @@ const std::vector<Part>& shelf() {
 }
 
 /// The catalog's source does not vouch for what a file changes.
-void mark_assumed(const Value& table, const Value& figures, Provenance& provenance) {
-  for (const auto& [key, figure] : figures.entries()) {
-    if (key != "name" && table.find(key) != nullptr &&
+void mark_assumed(const Value& before, const Value& after, Provenance& provenance) {
+  for (const auto& [key, figure] : after.entries()) {
+    if (key != "name" && figure.as_text() != before.at(key).as_text() &&
         std::ranges::count(provenance.assumed, key) == 0) {
       provenance.assumed.push_back(key);
     }
   }
 }
 
-void finish(const Value& table, GpuPart& gpu) {
-  if (table.find("nvlink_generation") != nullptr && table.find("nvlink_bandwidth") == nullptr) {
+/// Derives the figures that follow from one that `table` changed.
+void finish(const Value& table, const GpuPart& base, GpuPart& gpu) {
+  if (gpu.nvlink_generation != base.nvlink_generation &&
+      table.find("nvlink_bandwidth") == nullptr) {
     constexpr std::array<double, 6> link_gb_s{0, 20, 25, 25, 25, 50};
     gpu.nvlink_bandwidth = gb_per_s(link_gb_s.at(gpu.nvlink_generation));
   }
@@ -77,6 +85,14 @@ void finish(const Value& table, GpuPart& gpu) {
     table.fail("this GPU has NVLinks of no speed; add nvlink_generation or nvlink_bandwidth");
   }
 }
+
+void finish(const Value& table, const CpuPart& base, CpuPart& cpu) {
+  if (cpu.lanes != base.lanes && table.find("paired_lanes") == nullptr) {
+    cpu.paired_lanes.reset();
+  }
+}
+
+void finish(const Value& /*table*/, const SwitchPart& /*base*/, SwitchPart& /*chip*/) {}
 
 template <class Quantity, class Parse>
 std::string exact_text(Quantity quantity, double scale, std::string_view unit,
@@ -108,15 +124,14 @@ Part read_part(const Value& written) {
   const Value* base = written.find("extends");
   Part part = base != nullptr ? catalog_part<Part>(base->as_text(), base->place())
                               : Part{.id = "custom", .name = "Custom part"};
+  const Part before = part;
   read_figures(written, part, base == nullptr);
+  finish(written, before, part);
   if (const Value* id = written.find("id")) {
     part.id = id->as_text();
   }
   if (written.find("assumed") == nullptr) {
-    mark_assumed(written, figures_of(part), part.provenance);
-  }
-  if constexpr (std::is_same_v<Part, GpuPart>) {
-    finish(written, part);
+    mark_assumed(figures_of(before), figures_of(part), part.provenance);
   }
   return part;
 }
@@ -143,7 +158,8 @@ Value write_part(const Part& part) {
   const Value figures = figures_of(part);
   for (const auto& [key, figure] : figures.entries()) {
     const bool would_be_derived =
-        key == "nvlink_bandwidth" && table.find("nvlink_generation") != nullptr;
+        (key == "nvlink_bandwidth" && table.find("nvlink_generation") != nullptr) ||
+        (key == "paired_lanes" && table.find("lanes") != nullptr);
     if (!listed || would_be_derived || figure.as_text() != inherited.at(key).as_text()) {
       table.append(key, figure);
     }

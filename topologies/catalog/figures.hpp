@@ -48,10 +48,12 @@ inline constexpr FigureKey pcie_generation_figure{"pcie_generation", false, newe
 template <class Visit>
 void each_figure(GpuPart& gpu, Visit visit) {
   visit(optional_figure("name"), gpu.name);
+  visit(optional_figure("vendor"), gpu.vendor);
   visit({"architecture"}, gpu.architecture);
-  visit({"compute_capability"}, gpu.compute_capability);
+  visit({"compute_capability", gpu.vendor == GpuVendor::amd}, gpu.compute_capability);
   visit({"memory"}, gpu.memory);
   visit({"memory_bandwidth"}, gpu.memory_bandwidth);
+  visit(optional_figure("ecc"), gpu.ecc);
   visit({"bf16_tflops"}, gpu.bf16);
   visit(optional_figure("fp8_tflops"), gpu.fp8);
   visit(optional_figure("int8_tflops"), gpu.int8);
@@ -72,6 +74,7 @@ void each_figure(CpuPart& cpu, Visit visit) {
   visit({"family"}, cpu.family);
   visit(pcie_generation_figure, cpu.pcie_generation);
   visit({"lanes", false, 1 << 20}, cpu.lanes);
+  visit(optional_figure("paired_lanes", 1 << 20), cpu.paired_lanes);
   visit({"most_sockets", false, 64}, cpu.most_sockets);
   visit({"memory_bandwidth"}, cpu.memory_bandwidth);
   visit({"socket_bandwidth"}, cpu.socket_bandwidth);
@@ -92,6 +95,7 @@ void each_figure(SwitchPart& chip, Visit visit) {
   visit(optional_figure("collapsed_bandwidth"), chip.collapsed_bandwidth);
 }
 
+inline constexpr EnumNames<GpuVendor, 2> gpu_vendor_names{"vendor", {"nvidia", "amd"}};
 inline constexpr EnumNames<CpuVendor, 3> cpu_vendor_names{"vendor", {"intel", "amd", "arm"}};
 
 template <class Field>
@@ -111,6 +115,8 @@ void read_figure(const Value& given, const FigureKey& figure, Field& field) {
     field = given.as_count(figure.optional ? 0 : 1, figure.highest);
   } else if constexpr (std::is_same_v<Field, std::optional<int>>) {
     field = same_name(given.as_text(), "unlimited") ? Field() : given.as_count(1, figure.highest);
+  } else if constexpr (std::is_same_v<Field, GpuVendor>) {
+    field = gpu_vendor_names.parse(given.as_text(), given.place());
   } else if constexpr (std::is_same_v<Field, CpuVendor>) {
     field = cpu_vendor_names.parse(given.as_text(), given.place());
   } else if constexpr (std::is_same_v<Field, Bytes>) {
@@ -133,6 +139,8 @@ template <class Field>
 Value write_figure(const Field& field) {
   if constexpr (std::is_same_v<Field, std::optional<int>>) {
     return field ? Value(*field) : Value("unlimited");
+  } else if constexpr (std::is_same_v<Field, GpuVendor>) {
+    return gpu_vendor_names(field);
   } else if constexpr (std::is_same_v<Field, CpuVendor>) {
     return cpu_vendor_names(field);
   } else if constexpr (std::is_same_v<Field, FlopRate>) {

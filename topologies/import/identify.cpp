@@ -13,16 +13,18 @@ namespace fabricast {
 namespace {
 
 constexpr int nvidia = 0x10de;
+constexpr int amd = 0x1002;
 
 struct KnownGpu {
   std::string_view id;
   /// All of these are among the words of the driver's name for it.
   std::string_view name_words;
   std::array<int, 3> pci_devices;
+  int pci_vendor = nvidia;
 };
 
 /// The first name that matches wins.
-constexpr std::array<KnownGpu, 26> known_gpus{{
+constexpr auto known_gpus = std::to_array<KnownGpu>({
     {"v100-pcie", "v100 pcie", {0x1db4, 0x1db6, 0x1df6}},
     {"v100-sxm2", "v100", {0x1db1, 0x1db5, 0x1db8}},
     {"a100-pcie-40gb", "a100 pcie 40gb", {0x20f1}},
@@ -49,11 +51,29 @@ constexpr std::array<KnownGpu, 26> known_gpus{{
     {"rtx-pro-6000-server", "pro 6000 server", {0x2bb5}},
     {"rtx-pro-6000-max-q", "pro 6000 max q", {0x2bb4}},
     {"rtx-pro-6000-workstation", "pro 6000", {0x2bb1}},
-}};
+    {"a800", "a800 sxm4", {0x20f3}},
+    {"h800", "h800", {0x2324}},
+    {"h20-141gb", "h20 3e", {0x232c}},
+    {"h20", "h20", {0x2329}},
+    {"gh200-141gb", "gh200 144g", {0x2348}},
+    {"gh200", "gh200", {0x2342}},
+    {"b300", "b300", {0x3182}},
+    {"gb300", "gb300", {0x31c2}},
+    {"l20", "l20", {0x26ba}},
+    {"rtx-5080", "5080", {0x2c02}},
+    {"rtx-pro-5000-72gb", "pro 5000 72gb", {}},
+    {"rtx-pro-5000", "pro 5000", {}},
+    {"rtx-pro-4500-server", "pro 4500 server", {}},
+    {"rtx-pro-4500", "pro 4500", {}},
+    {"mi300x", "mi300x", {0x74a1}, amd},
+    {"mi325x", "mi325x", {0x74a5}, amd},
+    {"mi355x", "mi355x", {0x75a3}, amd},
+    {"r9700", "r9700", {}, amd},
+});
 
 std::string_view id_of(const DetectedGpu& gpu) {
   for (const KnownGpu& known : known_gpus) {
-    if (gpu.pci_vendor == nvidia && gpu.pci_device != 0 &&
+    if (gpu.pci_vendor == known.pci_vendor && gpu.pci_device != 0 &&
         std::ranges::count(known.pci_devices, gpu.pci_device) > 0) {
       return known.id;
     }
@@ -62,7 +82,8 @@ std::string_view id_of(const DetectedGpu& gpu) {
   const auto given = words(name, " -_");
   const auto has = [&](std::string_view word) { return std::ranges::count(given, word) > 0; };
   for (const KnownGpu& known : known_gpus) {
-    if (!has("laptop") && std::ranges::all_of(words(known.name_words), has)) {
+    const bool other_card = has("laptop") || (known.id == "h800" && (has("pcie") || has("nvl")));
+    if (!other_card && std::ranges::all_of(words(known.name_words), has)) {
       return known.id;
     }
   }
@@ -136,7 +157,8 @@ std::string_view id_of(const DetectedCpu& cpu) {
   if (cpu.vendor == "AuthenticAMD") {
     return amd_id(cpu);
   }
-  return cpu.vendor == "GenuineIntel" && cpu.family == 6 ? intel_id(cpu.model) : "";
+  const auto id = cpu.vendor == "GenuineIntel" && cpu.family == 6 ? intel_id(cpu.model) : "";
+  return id == "xeon-granite-rapids" && contains(cpu.name, " 69") ? "xeon-granite-rapids-ap" : id;
 }
 
 std::string_view typical_host(const GpuPart& gpu, bool intel) {

@@ -5,6 +5,7 @@
 #include <fmt/core.h>
 
 #include "base/files.hpp"
+#include "base/text.hpp"
 #include "topologies/import/identify.hpp"
 #include "topologies/import/pcie_tree.hpp"
 #include "topologies/spec/wiring.hpp"
@@ -14,19 +15,21 @@ namespace {
 
 constexpr int most_nvlinks_on_a_gpu = 18;
 
-/// SXM modules come only on boards that wire their NVLinks.
+/// SXM and OAM modules come only on boards that wire their NVLinks.
 NvlinkSpec usual_board(ImportedFabric& fabric) {
   const GpuPart& gpu = fabric.spec.gpu;
   const int count = fabric.spec.gpu_count;
-  const bool module = gpu.id.find("sxm") != std::string::npos || gpu.id.ends_with("b200");
+  const bool module = contains(gpu.name, "SXM") || gpu.nvlink_generation >= 5 ||
+                      gpu.id.starts_with("h20-") || gpu.id == "h20" ||
+                      (gpu.vendor == GpuVendor::amd && gpu.nvlinks > 0);
   if (!module || (count != 4 && count != 8)) {
     fabric.guesses.emplace_back("The file says nothing about NVLink, so none is written.");
     return {};
   }
-  const NvlinkKind kind = gpu.nvlink_generation >= 5   ? NvlinkKind::nvswitch
-                          : count == 4                 ? NvlinkKind::mesh
-                          : gpu.nvlink_generation <= 2 ? NvlinkKind::cube_mesh
-                                                       : NvlinkKind::nvswitch;
+  const NvlinkKind kind = gpu.nvlink_generation >= 5                   ? NvlinkKind::nvswitch
+                          : count == 4 || gpu.vendor == GpuVendor::amd ? NvlinkKind::mesh
+                          : gpu.nvlink_generation <= 2                 ? NvlinkKind::cube_mesh
+                                                                       : NvlinkKind::nvswitch;
   fabric.warnings.add(
       fmt::format("the file says nothing about NVLink, so the usual board for {} "
                   "of {} is assumed (nvlink.kind = {})",
@@ -73,13 +76,19 @@ NvlinkSpec between_gpus(const std::vector<NvlinkEdge>& edges, ImportedFabric& fa
   if (!alike) {
     return {NvlinkKind::custom, most, edges};
   }
-  fabric.guesses.push_back(fmt::format(
-      "{} NVLinks between all pairs are taken for a direct mesh, without NVSwitch.", each));
+  fabric.guesses.push_back(
+      fmt::format("{} {} links between all pairs are taken for a direct mesh, without a switch.",
+                  each, gpu_link_name(fabric.spec.gpu)));
   return {NvlinkKind::mesh, most, edges};
 }
 
 void import_nvlink(const DetectedMachine& machine, ImportedFabric& fabric) {
   FabricSpec& spec = fabric.spec;
+  if (machine.xgmi && spec.gpu.vendor != GpuVendor::amd) {
+    fabric.warnings.add(
+        fmt::format("the file's xGMI links are left out, since {} is not AMD's", spec.gpu.id));
+    return;
+  }
   std::vector<int> switched(machine.gpus.size());
   std::ranges::transform(machine.gpus, switched.begin(), &DetectedGpu::nvswitch_links);
   spec.nvlink = !machine.nvlinks_known    ? usual_board(fabric)

@@ -69,6 +69,8 @@ struct DetectedMachine {
   std::vector<NvlinkEdge> nvlinks;
   /// False if the tool did not look for NVLinks at all.
   bool nvlinks_known = true;
+  /// Whether `nvlinks` are AMD's.
+  bool xgmi = false;
   /// One for each network adapter, over all its ports.
   std::vector<Rate> nics;
   /// Whether GPUs with no NVLink between them have peer access.

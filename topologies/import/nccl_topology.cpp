@@ -57,6 +57,9 @@ class TopologyReader {
                                    lower_case(parsed.description())));
     }
     const pugi::xml_node system = document_.child("system");
+    if (!system.next_sibling("system").empty()) {
+      machine_.warnings.add("the file holds a second <system>; only the first is read");
+    }
     skeleton_ =
         system.find_node([](pugi::xml_node node) { return std::string_view(node.name()) == "gpu"; })
             .empty();
@@ -201,13 +204,11 @@ class TopologyReader {
   void read_gpu_links() {
     for (int gpu = 0; gpu < std::ssize(found_); ++gpu) {
       const pugi::xml_node element = found_[gpu].pci.child("gpu");
-      for (const pugi::xml_node link : element.children("nvlink")) {
-        read_nvlink(gpu, link);
-      }
-      if (!element.child("xgmi").empty()) {
-        machine_.warnings.add(
-            "xGMI links between AMD GPUs are not modelled; only the PCIe tree is "
-            "imported, so collectives come out too slow");
+      machine_.xgmi = machine_.xgmi || !element.child("xgmi").empty();
+      for (const char* medium : {"nvlink", "xgmi"}) {
+        for (const pugi::xml_node link : element.children(medium)) {
+          read_nvlink(gpu, link);
+        }
       }
     }
     // Each pair is listed from both ends.

@@ -182,6 +182,7 @@ class TreeImporter {
     for (CpuSpec& cpu : spec_.cpus) {
       if (lanes_used_[cpu.name] > cpu.part.lanes) {
         cpu.part.lanes = lanes_used_[cpu.name];
+        cpu.part.paired_lanes.reset();
         cpu.part.provenance.assumed.emplace_back("lanes");
         fabric_.warnings.add(fmt::format(
             "the devices need more lanes than {} has, so its limit is raised; the real machine "

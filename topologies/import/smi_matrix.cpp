@@ -62,12 +62,17 @@ Tokens::const_iterator row_start(const Tokens& tokens) {
   });
 }
 
-SmiRow read_row(const Tokens& tokens, const std::string& place) {
-  SmiRow row;
-  auto token = row_start(tokens) + 1;
-  for (; token != tokens.end() && cell_of(*token); ++token) {
-    row.cells.push_back(*cell_of(*token));
+std::vector<SmiCell> cells_of(const Tokens& tokens) {
+  std::vector<SmiCell> cells;
+  for (auto token = row_start(tokens) + 1; token != tokens.end() && cell_of(*token); ++token) {
+    cells.push_back(*cell_of(*token));
   }
+  return cells;
+}
+
+SmiRow read_row(const Tokens& tokens, const std::string& place) {
+  SmiRow row{.cells = cells_of(tokens)};
+  auto token = row_start(tokens) + 1 + std::ssize(row.cells);
   for (std::string* column : {&row.cpu_affinity, &row.numa_affinity, &row.gpu_numa_id}) {
     if (token == tokens.end()) {
       break;
@@ -82,6 +87,12 @@ SmiRow read_row(const Tokens& tokens, const std::string& place) {
     ++token;
   }
   return row;
+}
+
+/// `topo -p2p` prints a table whose first row also starts with "GPU0 X".
+bool is_of_peer_table(const Tokens& tokens) {
+  const auto start = row_start(tokens);
+  return tokens.end() - start > 2 && (start[2] == "ok" || start[2].ends_with("ns"));
 }
 
 void check_matrix(const std::vector<SmiRow>& rows, std::size_t columns, const std::string& file) {
@@ -111,10 +122,12 @@ void check_matrix(const std::vector<SmiRow>& rows, std::size_t columns, const st
 
 }  // namespace
 
-std::vector<SmiRow> read_smi_matrix(std::string_view text, const std::string& file) {
+std::vector<SmiRow> read_smi_matrix(std::string_view text, const std::string& file,
+                                    Warnings& warnings) {
   std::vector<SmiRow> rows;
   std::size_t columns = 0;
   int line = 0;
+  bool past_first_table = false;
   for (const std::string_view written : split(text, '\n')) {
     const std::string place = fmt::format("{}:{}", file, ++line);
     const Tokens tokens = tokens_of(written);
@@ -126,13 +139,18 @@ std::vector<SmiRow> read_smi_matrix(std::string_view text, const std::string& fi
       continue;
     }
     const int gpu = *numbered(*start, "gpu");
-    if (gpu == 0 && rows.empty() && tokens.end() - start > 2 &&
-        (start[2] == "ok" || start[2].ends_with("ns"))) {
-      // This is the table of `topo -p2p`; that of `topo -m` may follow.
+    if (gpu == 0 && is_of_peer_table(tokens)) {
       continue;
     }
-    if (gpu == 0 && !rows.empty()) {
+    past_first_table = past_first_table || (gpu == 0 && !rows.empty());
+    if (past_first_table && (gpu >= std::ssize(rows) || cells_of(tokens) != rows[gpu].cells)) {
+      warnings.add(place +
+                   ": a second table differs from the first, which alone is read; give each server "
+                   "a file of its own");
       break;
+    }
+    if (past_first_table) {
+      continue;
     }
     if (gpu != std::ssize(rows)) {
       throw InputError(place, fmt::format("the row of GPU{} is missing; paste the whole output of "

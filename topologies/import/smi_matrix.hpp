@@ -4,6 +4,8 @@
 #include <string_view>
 #include <vector>
 
+#include "base/error.hpp"
+
 // The table that `nvidia-smi topo -m` prints, before it is interpreted.
 namespace fabricast {
 
@@ -26,7 +28,8 @@ struct SmiRow {
   std::string gpu_numa_id;
 };
 
-/// One row for each GPU, checked to be complete and symmetric.
-std::vector<SmiRow> read_smi_matrix(std::string_view text, const std::string& file);
+/// One row for each GPU, checked to be complete and symmetric. Of several tables the first counts.
+std::vector<SmiRow> read_smi_matrix(std::string_view text, const std::string& file,
+                                    Warnings& warnings);
 
 }  // namespace fabricast

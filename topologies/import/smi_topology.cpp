@@ -170,8 +170,8 @@ void read_pcie_tree(const Rows& rows, DetectedMachine& machine) {
 }  // namespace
 
 DetectedMachine read_smi_topology(std::string_view text, const std::string& file) {
-  const Rows rows = read_smi_matrix(text, file);
   DetectedMachine machine;
+  const Rows rows = read_smi_matrix(text, file, machine.warnings);
   for (const int node : numa_nodes(rows, machine)) {
     machine.gpus.push_back({.slot = {.numa_node = node}});
   }

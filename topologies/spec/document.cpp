@@ -18,7 +18,7 @@
 namespace fabricast {
 namespace {
 
-constexpr std::string_view presets_folder = "topologies/presets";
+constexpr std::string_view servers_folder = "topologies/presets/servers";
 constexpr std::size_t longest_chain = 32;
 constexpr std::array<std::string_view, 3> arrays{"cpu", "switch", "link"};
 
@@ -176,11 +176,30 @@ void assign_in_array(Value& document, Path path, const Value& value) {
   document.set(path.front(), entries);
 }
 
+std::vector<EmbeddedFile> presets() {
+  std::vector<EmbeddedFile> files = embedded_folder("topologies/presets");
+  std::ranges::copy(embedded_folder(servers_folder), std::back_inserter(files));
+  return files;
+}
+
+/// A server's id is its maker and its model. A quote may put more words between them, as in "Dell
+/// PowerEdge XE9680", or leave the maker out.
+bool names_server(std::string_view given, const EmbeddedFile& preset) {
+  const auto letters = [](std::string_view text) {
+    std::string kept = lower_case(text);
+    std::erase_if(kept, [](char c) { return contains(" -_", {&c, 1}); });
+    return kept;
+  };
+  const std::string id = file_stem(preset.path);
+  return preset.path.starts_with(servers_folder) && !contains(given, "/") &&
+         letters(given).ends_with(letters(id.substr(id.find('-'))));
+}
+
 }  // namespace
 
 std::vector<std::string> preset_names() {
   std::vector<std::string> names;
-  for (const EmbeddedFile& file : embedded_folder(presets_folder)) {
+  for (const EmbeddedFile& file : presets()) {
     names.push_back(file_stem(file.path));
   }
   return names;
@@ -188,13 +207,13 @@ std::vector<std::string> preset_names() {
 
 FabricText find_fabric(const std::string& name, const std::string& written_in,
                        const std::string& place) {
-  const std::vector<std::string> presets = preset_names();
-  for (const std::string& id : presets) {
-    if (same_name(id, trim(name))) {
-      return {id, id, std::string(embedded_text(fmt::format("{}/{}.toml", presets_folder, id)))};
+  const std::string path = path_beside(written_in, name);
+  for (const EmbeddedFile& preset : presets()) {
+    const std::string id = file_stem(preset.path);
+    if (same_name(id, trim(name)) || (names_server(name, preset) && !is_file(path))) {
+      return {id, id, std::string(preset.text)};
     }
   }
-  const std::string path = path_beside(written_in, name);
   if (is_file(path)) {
     return {file_stem(path), path, read_text_file(path, mib(16))};
   }
@@ -208,7 +227,7 @@ FabricText find_fabric(const std::string& name, const std::string& written_in,
                                  "'fabricast list fabrics'",
                                  in_quotes(path), is_folder(path) ? "a folder" : "not found"));
   }
-  throw InputError(place, unknown_name("fabric", name, presets));
+  throw InputError(place, unknown_name("fabric", name, preset_names()));
 }
 
 Value fabric_document(const FabricText& fabric) { return resolve(fabric, {}); }

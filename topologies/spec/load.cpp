@@ -10,6 +10,8 @@
 #include "topologies/catalog/catalog.hpp"
 #include "topologies/catalog/retired_parameters.hpp"
 #include "topologies/spec/document.hpp"
+#include "topologies/spec/doubtful_figures.hpp"
+#include "topologies/spec/doubtful_parts.hpp"
 #include "topologies/spec/wiring.hpp"
 
 namespace fabricast {
@@ -199,9 +201,14 @@ FabricSpec read_spec(const FabricText& fabric, const FabricSource& source) {
     apply_override(document, assignment);
   }
   document.allow_keys({"format", "name", "gpu", "extends", "cpu", "switch", "link", "pcie",
-                       "nvlink", "cluster", "collectives", "calibration", "cost", "serving"});
+                       "nvlink", "cluster", "collectives", "calibration", "cost", "serving",
+                       "caveat"});
   const Value* name = document.find("name");
   FabricSpec spec{.id = fabric.id, .name = name != nullptr ? name->as_text() : fabric.id};
+  if (const Value* caveat = document.find("caveat");
+      caveat != nullptr && !caveat->as_text().empty()) {
+    spec.warnings.add(spec.id + ": " + caveat->as_text());
+  }
   read_gpu(document, spec);
   read_wiring(document, spec);
   spec.pcie = read_pcie(table_of(document, "pcie"), spec.gpu);
@@ -225,6 +232,7 @@ FabricSpec read_spec(const FabricText& fabric, const FabricSource& source) {
   for (const Value::Entry& entry : table_of(overridden, "serving").entries()) {
     spec.overridden_serving_keys.push_back(entry.key);
   }
+  spec.warnings.add(doubtful_figures(document));
   return spec;
 }
 
@@ -242,12 +250,15 @@ FabricSpec load_fabric_spec(const FabricSource& source) {
     add_calibration(document, spec,
                     measured.gpu_assumed || measured.gpu.architecture == spec.gpu.architecture);
   }
+  spec.warnings.add(doubtful_parts(spec));
   return spec;
 }
 
 FabricSpec parse_fabric_spec(std::string_view text, const std::string& file,
                              const std::vector<std::string>& overrides) {
-  return read_spec({file_stem(file), file, std::string(text)}, {.overrides = overrides});
+  FabricSpec spec = read_spec({file_stem(file), file, std::string(text)}, {.overrides = overrides});
+  spec.warnings.add(doubtful_parts(spec));
+  return spec;
 }
 
 }  // namespace fabricast

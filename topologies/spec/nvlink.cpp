@@ -51,6 +51,29 @@ Edges neighbour_pairs(int gpu_count, int links) {
   return edges;
 }
 
+/// A four-way bridge joins its cards in a full mesh.
+Edges bridges_of_four(const Value& kind, int gpu_count, int links) {
+  if (gpu_count % 4 != 0) {
+    kind.fail(fmt::format("{} GPUs do not fill bridges of four; use kind 'custom'", gpu_count));
+  }
+  Edges edges;
+  for (int first = 0; first < gpu_count; first += 4) {
+    for (const NvlinkEdge& edge : mesh_edges(kind, 4, links)) {
+      edges.push_back({first + edge.a, first + edge.b, edge.links});
+    }
+  }
+  return edges;
+}
+
+/// AMD's board wires each link to one of seven peers, so a smaller group leaves links unused.
+int usable_xgmi_links(NvlinkKind kind, const GpuPart& gpu, int gpu_count) {
+  const int peers = kind == NvlinkKind::mesh    ? gpu_count - 1
+                    : kind == NvlinkKind::quads ? 3
+                    : kind == NvlinkKind::pairs ? 1
+                                                : gpu.nvlinks;
+  return std::max(1, gpu.nvlinks / 7) * std::max(1, peers);
+}
+
 /// Rows of two GPUs that take all their links, or of two GPUs and a count.
 Edges listed_edges(const Value& rows, bool counted, int gpu_count, int links) {
   Edges edges;
@@ -93,15 +116,21 @@ NvlinkSpec read_nvlink(const Value& table, const GpuPart& gpu, int gpu_count) {
     return nvlink;
   }
   if (gpu.nvlinks == 0) {
-    kind.fail(fmt::format("{} has no NVLink; choose another GPU, or set nvlink.kind=none", gpu.id));
+    kind.fail(fmt::format("{} has no {}; choose another GPU, or set nvlink.kind=none", gpu.id,
+                          gpu_link_name(gpu)));
   }
   const Value* links = table.find("links");
   nvlink.links = links != nullptr ? links->as_count(1, 1024) : gpu.nvlinks;
   if (links != nullptr && nvlink.links > gpu.nvlinks) {
     links->fail(fmt::format("{} has only {} NVLinks; use that many or fewer", gpu.id, gpu.nvlinks));
   }
+  if (gpu.vendor == GpuVendor::amd) {
+    nvlink.links = std::min(nvlink.links, usable_xgmi_links(nvlink.kind, gpu, gpu_count));
+  }
   if (nvlink.kind == NvlinkKind::mesh) {
     nvlink.edges = mesh_edges(kind, gpu_count, nvlink.links);
+  } else if (nvlink.kind == NvlinkKind::quads) {
+    nvlink.edges = bridges_of_four(kind, gpu_count, nvlink.links);
   } else if (nvlink.kind == NvlinkKind::cube_mesh) {
     nvlink.edges = cube_mesh_edges(kind, gpu_count, nvlink.links);
   } else if (nvlink.kind == NvlinkKind::custom) {

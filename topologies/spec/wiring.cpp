@@ -320,6 +320,14 @@ class WiringReader {
             "port = {{ lanes = 8 }}, or choose a larger model",
             hub.name, used[i], hub.part_id, *hub.lane_limit));
       }
+      const bool paired = i < spec_.cpus.size() && spec_.cpus.size() > 1;
+      if (const auto left = paired ? spec_.cpus[i].part.paired_lanes : std::nullopt;
+          left && used[i] > *left) {
+        spec_.warnings.add(
+            fmt::format("{}: the links of {} need {} lanes, but beside another socket {} has only "
+                        "{}; no such server can be built",
+                        spec_.id, hub.name, used[i], hub.part_id, *left));
+      }
     }
   }
 

@@ -155,10 +155,8 @@ KernelModel::KernelModel(const GpuPart& gpu, const Parameters& parameters,
                               .input_size = element_size(used)};
   }
   state.knee = get("roofline_knee");
-  // A stock driver without peer access marks a consumer card.
-  const bool without_ecc = !gpu.pcie_p2p && gpu.compute_capability < 100;
   state.bandwidth =
-      gpu.memory_bandwidth * get("gemm_bandwidth") * (without_ecc ? get("consumer_bandwidth") : 1);
+      gpu.memory_bandwidth * get("gemm_bandwidth") * (gpu.ecc ? 1 : get("consumer_bandwidth"));
   state.gemm_bandwidth = state.bandwidth * speeds.gemm_bandwidth;
   state.gemm_launch = microseconds(get("gemm_launch"));
   state.quantise_per_token = microseconds(get("quantise_token") / 1000);

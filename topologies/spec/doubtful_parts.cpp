@@ -1,0 +1,102 @@
+#include "topologies/spec/doubtful_parts.hpp"
+
+#include <algorithm>
+#include <set>
+
+#include <fmt/core.h>
+
+#include "base/text.hpp"
+#include "topologies/catalog/catalog.hpp"
+
+namespace fabricast {
+namespace {
+
+using Names = std::set<std::string>;
+
+template <class Part>
+Names in_catalog(std::string Part::* field) {
+  Names names;
+  for (const std::string& id : catalog_ids<Part>()) {
+    names.insert(catalog_part<Part>(id).*field);
+  }
+  return names;
+}
+
+std::string member_of(const std::string& key) {
+  return contains(key, ".") ? key.substr(key.find('.') + 1) : "";
+}
+
+void check_kin(const FabricSpec& spec, std::string_view key, const std::string& given,
+               const Names& known, Warnings& warnings) {
+  const auto is_calibrated = [&](const auto& entry) { return member_of(entry.first) == given; };
+  if (!known.contains(given) && std::ranges::none_of(spec.calibration.parameters, is_calibrated)) {
+    warnings.add(
+        fmt::format("{}: {} {} has no fitted parameters, so it gets the average over all parts; "
+                    "the catalog has {}{}",
+                    spec.id, key, in_quotes(given), join({known.begin(), known.end()}, ", "),
+                    given == "zen5" ? " (Zen 5 shares zen4)" : ""));
+  }
+}
+
+/// A parameter has the same kind of member throughout, so its fitted ones show whether it belongs
+/// to parts. One that belongs to software may be used by any command.
+bool belongs_to_software(const std::string& member, const Names& parts) {
+  const Estimates& fitted = Parameters::catalog().estimates();
+  return !parts.contains(member) && std::ranges::any_of(fitted, [&](const auto& entry) {
+    return member_of(entry.first) == member;
+  });
+}
+
+void check_calibration(const FabricSpec& spec, Warnings& warnings) {
+  Names present{"", spec.gpu.architecture, network_names(spec.cluster.network)};
+  for (const CpuSpec& cpu : spec.cpus) {
+    present.insert(cpu.part.family);
+  }
+  for (const SwitchSpec& chip : spec.switches) {
+    present.insert(chip.part ? chip.part->id : "ideal-switch");
+  }
+  Names parts = in_catalog(&GpuPart::architecture);
+  parts.merge(in_catalog(&CpuPart::family));
+  parts.merge(in_catalog(&SwitchPart::id));
+  std::vector<std::string> unused;
+  for (const auto& [key, estimate] : spec.calibration.parameters) {
+    const std::string member = member_of(key);
+    const bool applies = present.contains(member) || belongs_to_software(member, parts);
+    if (!applies || (!member.empty() && definition_of(key).spread == 0)) {
+      unused.push_back(key);
+    }
+  }
+  if (!unused.empty()) {
+    const std::size_t count = unused.size();
+    unused.resize(std::min<std::size_t>(count, 8));
+    warnings.add(fmt::format("{}: no part of this fabric uses the calibrated {}{}", spec.id,
+                             join(unused, ", "),
+                             count > 8 ? fmt::format(" and {} more", count - 8) : ""));
+  }
+}
+
+}  // namespace
+
+Warnings doubtful_parts(const FabricSpec& spec) {
+  Warnings warnings;
+  check_kin(spec, "gpu.architecture", spec.gpu.architecture, in_catalog(&GpuPart::architecture),
+            warnings);
+  for (const CpuSpec& cpu : spec.cpus) {
+    check_kin(spec, "cpu.model.family", cpu.part.family, in_catalog(&CpuPart::family), warnings);
+  }
+  if (!spec.calibration.parameters.empty()) {
+    check_calibration(spec, warnings);
+  }
+  // The most on any server is four for each GPU, on Amazon's.
+  if (spec.cluster.nics > 4 * spec.gpu_count) {
+    warnings.add(fmt::format(
+        "{}: cluster.nics counts the NICs of one server, and no server has {} for {} GPUs", spec.id,
+        spec.cluster.nics, spec.gpu_count));
+  }
+  if (spec.gpu.vendor == GpuVendor::amd && spec.nvlink.kind == NvlinkKind::nvswitch) {
+    warnings.add(spec.id + ": no switch exists for xGMI; AMD's boards have nvlink.kind=mesh");
+  }
+  return warnings;
+}
+
+}  // namespace fabricast
