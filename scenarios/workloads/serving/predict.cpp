@@ -102,7 +102,7 @@ void check_run_size(const ReplicaLoad& load, const Budgets& budgets, int stages)
 void run_kinds(const ServingSetup& setup, const MemoryPlan& memory, StepCosts& steps,
                std::span<ReplicaKind> kinds, Trace* trace) {
   std::deque<RequestSource> sources;
-  std::vector<Worker> workers;
+  std::vector<ServingWorker> workers;
   workers.reserve(kinds.size());
   for (const ReplicaKind& kind : kinds) {
     sources.emplace_back(setup, kind.load.workload, kind.load.requests);

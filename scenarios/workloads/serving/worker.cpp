@@ -11,8 +11,8 @@
 
 namespace fabricast {
 
-Worker::Worker(const ServingSetup& setup, const MemoryPlan& memory, StepCosts& steps,
-               RequestSource& source, const WorkerOptions& options)
+ServingWorker::ServingWorker(const ServingSetup& setup, const MemoryPlan& memory, StepCosts& steps,
+                             RequestSource& source, const WorkerOptions& options)
     : setup_(setup),
       steps_(steps),
       source_(source),
@@ -25,18 +25,18 @@ Worker::Worker(const ServingSetup& setup, const MemoryPlan& memory, StepCosts& s
   std::iota(idle_.begin(), idle_.end(), 0);
 }
 
-Duration Worker::plan() {
+Duration ServingWorker::plan() {
   fill_pipeline();
   skip_steady_steps();
   return next_event();
 }
 
-Duration Worker::next_event() const {
+Duration ServingWorker::next_event() const {
   return std::min(in_flight_.empty() ? forever : in_flight_.front().end,
                   idle_.empty() ? forever : std::max(source_.next_arrival(), now_));
 }
 
-void Worker::wake() {
+void ServingWorker::wake() {
   const Duration next = next_event();
   record_.busy += in_flight_.empty() ? Duration() : next - now_;
   now_ = next;
@@ -53,7 +53,7 @@ void Worker::wake() {
   }
 }
 
-WorkerRecord Worker::record() const {
+WorkerRecord ServingWorker::record() const {
   WorkerRecord record = record_;
   record.length = now_;
   for (const Scheduler& scheduler : schedulers_) {
@@ -63,7 +63,7 @@ WorkerRecord Worker::record() const {
   return record;
 }
 
-void Worker::fill_pipeline() {
+void ServingWorker::fill_pipeline() {
   // An engine that plans a step while the one before runs sees no later arrivals.
   while (source_.next_arrival() <= (setup_.overlapped() ? last_start_ : now_)) {
     std::ranges::min_element(schedulers_, {}, &Scheduler::load)->enqueue(source_.take());
@@ -73,7 +73,7 @@ void Worker::fill_pipeline() {
   }
 }
 
-bool Worker::launch(int micro_batch) {
+bool ServingWorker::launch(int micro_batch) {
   double tokens = 0;
   for (std::size_t rank = 0; rank < batches_.size(); ++rank) {
     batches_[rank] = schedulers_[rank].start(micro_batch);
@@ -97,7 +97,7 @@ bool Worker::launch(int micro_batch) {
   return true;
 }
 
-void Worker::account(double repeats) {
+void ServingWorker::account(double repeats) {
   StepClass& same = record_.classes.at(std::bit_width(static_cast<unsigned>(step_.tokens)));
   same.steps += repeats;
   same.tokens += step_.tokens * repeats;
@@ -107,7 +107,7 @@ void Worker::account(double repeats) {
 
 /// The time in which each micro-batch in flight takes one more step, `ahead` steps from now: the
 /// slowest one's way through the stages, or the busiest stage's work for them all.
-Duration Worker::round_time(double ahead, double accounted) {
+Duration ServingWorker::round_time(double ahead, double accounted) {
   Duration round;
   stage_work_.assign(setup_.pp, Duration());
   for (const Flight& flight : in_flight_) {
@@ -125,7 +125,7 @@ Duration Worker::round_time(double ahead, double accounted) {
   return round;
 }
 
-void Worker::skip_steady_steps() {
+void ServingWorker::skip_steady_steps() {
   if (in_flight_.empty() || !options_.skip_steady_steps) {
     return;
   }
@@ -159,10 +159,12 @@ void Worker::skip_steady_steps() {
   record_.busy += jump;
 }
 
-std::string Worker::track_of(int stage) const { return "gpu" + to_text(setup_.gpus_of(0, stage)); }
+std::string ServingWorker::track_of(int stage) const {
+  return "gpu" + to_text(setup_.gpus_of(0, stage));
+}
 
 /// The layers' parts are gathered into one span each, below the step's own.
-void Worker::trace_step(int stage, Duration start) {
+void ServingWorker::trace_step(int stage, Duration start) {
   const Batch& batch = *std::ranges::max_element(batches_, {}, &Batch::tokens);
   const std::string track = track_of(stage);
   const Duration length = step_.stages[stage];
@@ -183,7 +185,7 @@ void Worker::trace_step(int stage, Duration start) {
   }
 }
 
-void run_workers(std::span<Worker> workers) {
+void run_workers(std::span<ServingWorker> workers) {
   Engine clock({});
   const auto set_alarm = [&](Tag worker) {
     if (const Duration next = workers[worker].plan(); next < forever) {

@@ -38,11 +38,11 @@ struct WorkerOptions {
 };
 
 /// One copy of the model: a scheduler for each attention rank, feeding a pipeline of stages.
-class Worker {
+class ServingWorker {
  public:
   /// The arguments must outlive it.
-  Worker(const ServingSetup& setup, const MemoryPlan& memory, StepCosts& steps,
-         RequestSource& source, const WorkerOptions& options);
+  ServingWorker(const ServingSetup& setup, const MemoryPlan& memory, StepCosts& steps,
+                RequestSource& source, const WorkerOptions& options);
 
   /// Starts the steps that can start, and says when to wake it; `forever` once it is done.
   Duration plan();
@@ -84,6 +84,6 @@ class Worker {
 };
 
 /// Runs workers on one clock until all are done.
-void run_workers(std::span<Worker> workers);
+void run_workers(std::span<ServingWorker> workers);
 
 }  // namespace fabricast

@@ -127,7 +127,7 @@ TEST_CASE("skipping steady decode steps changes a run by less than one percent")
                         plan_exchanges(setup, collectives, {}));
         const auto mean_latency = [&](bool skip) {
           RequestSource run(setup, workload, 100);
-          Worker worker(setup, memory, steps, run, {.skip_steady_steps = skip});
+          ServingWorker worker(setup, memory, steps, run, {.skip_steady_steps = skip});
           run_workers({&worker, 1});
           Duration sum;
           for (const ServedRequest& request : run.requests) {
