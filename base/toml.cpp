@@ -124,9 +124,9 @@ struct Statement {
   }
 };
 
-/// The line and column within the statement. A very long one is not searched.
+/// The line and column within the statement. A plain or very long one is not searched.
 std::pair<std::size_t, std::size_t> position(const toml::value& value, const Statement& in) {
-  if (in.text.size() > 16384) {
+  if (in.text.size() > 16384 || (in.lines.size() == 1 && !contains(in.text, "{"))) {
     return {1, 1};
   }
   const auto location = value.location();
