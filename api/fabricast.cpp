@@ -1,8 +1,9 @@
 #include "fabricast/fabricast.hpp"
 
-#include "collectives/communicator.hpp"
-#include "scenarios/workloads/serving/predict.hpp"
-#include "topologies/spec/load.hpp"
+#include "api/commands/collective.hpp"
+#include "api/commands/predict.hpp"
+#include "api/fields.hpp"
+#include "scenarios/studies/study_file.hpp"
 
 namespace fabricast {
 namespace {
@@ -19,48 +20,57 @@ auto with_public_errors(const Action& action) {
   }
 }
 
-int checked(int count, const std::string& name, int highest) {
-  return parse_count(std::to_string(count), name, 1, highest);
-}
-
-std::optional<int> checked(std::optional<int> count, const std::string& name, int highest) {
-  return count ? std::optional(checked(*count, name, highest)) : std::nullopt;
+/// A table whose values' errors name their keys. Null values are left out.
+Value named(std::initializer_list<Value::Entry> entries) {
+  Value table = Value::table();
+  for (const auto& [key, value] : entries) {
+    if (!value.is(Value::Kind::null)) {
+      table.set(key, value).written_at(key);
+    }
+  }
+  return table;
 }
 
 v1::CollectiveTime time_collective(const Fabric& fabric, const v1::Collective& collective) {
-  const GpuList gpus = collective.gpus.empty()
-                           ? first_gpus(fabric.gpu_count())
-                           : Value(collective.gpus).written_at("gpus").as_gpu_list();
+  const Value keys = named({{"gpus", collective.gpus}, {"size_bytes", collective.size_bytes}});
+  const GpuList gpus =
+      collective.gpus.empty() ? first_gpus(fabric.gpu_count()) : keys.at("gpus").as_gpu_list();
   fabric.check_gpus(gpus, "gpus");
-  const CollectiveResult result =
-      Communicator(fabric, {gpus}, fabric.spec().collectives)
-          .run(operation_names.parse(collective.operation, "operation"),
-               Value(collective.size_bytes).written_at("size_bytes").as_bytes());
+  const CollectiveSweep sweep(
+      {.operation = operation_names.parse(collective.operation, "operation"),
+       .sizes = {keys.at("size_bytes").as_bytes()},
+       .communicator = Communicator(fabric, {gpus}, fabric.spec().collectives),
+       .workers = {.threads = 1}});
+  const CollectiveResult& result = sweep.runs.front().result;
   return {.time_us = in_us(result.time),
           .algorithm = algorithm_names(result.algorithm),
           .protocol = protocol_names(result.protocol),
           .channels = result.channels,
           .bottleneck = to_text(result.bottleneck),
-          .warnings = result.warnings.messages()};
+          .warnings = sweep.warnings.messages()};
 }
 
 v1::Prediction predict_serving(const Predictor& predictor, const v1::Serving& serving) {
-  Deployment deployment{.model = load_model(serving.model, "model"),
-                        .layout = {.tp = checked(serving.tp, "tp", most_gpus),
-                                   .pp = checked(serving.pp, "pp", most_gpus),
-                                   .ep = checked(serving.ep, "ep", most_gpus),
-                                   .replicas = checked(serving.replicas, "replicas", most_gpus)},
-                        .kv = data_type_names.parse(serving.kv, "kv"),
-                        .engine = parse_engine(serving.engine, "engine")};
-  if (!serving.weights.empty()) {
-    deployment.weights = data_type_names.parse(serving.weights, "weights");
-  }
-  const Workload workload{checked(serving.input_tokens, "input_tokens", most_tokens),
-                          checked(serving.output_tokens, "output_tokens", most_tokens),
-                          checked(serving.concurrency, "concurrency", most_clients)};
-  const Prediction prediction = predictor.predict(deployment, workload);
-  const Interval interval = interval_around(
-      prediction.output_tok_s, predictor.error_terms(deployment, workload, prediction));
+  const Value keys = named({{"tp", serving.tp},
+                            {"pp", serving.pp},
+                            {"ep", serving.ep},
+                            {"replicas", serving.replicas},
+                            {"weights", unless_empty(serving.weights)},
+                            {"kv", serving.kv},
+                            {"engine", serving.engine},
+                            {"input_tokens", serving.input_tokens},
+                            {"output_tokens", serving.output_tokens},
+                            {"concurrency", serving.concurrency}});
+  const Workload workload{keys.at("input_tokens").as_count(1, most_tokens),
+                          keys.at("output_tokens").as_count(1, most_tokens),
+                          count_at(keys, "concurrency", most_clients)};
+  const PredictResult result(
+      {.predictor = predictor,
+       .deployment = read_deployment(load_model(serving.model, "model"), read_layout(keys), keys),
+       .workloads = {workload},
+       .workers = {.threads = 1}});
+  const Prediction& prediction = result.runs.front().prediction;
+  const Interval interval = interval_of(prediction, result.runs.front().terms);
   return {.output_tok_s = prediction.output_tok_s,
           .output_tok_s_low = interval.low,
           .output_tok_s_high = interval.high,
@@ -68,7 +78,7 @@ v1::Prediction predict_serving(const Predictor& predictor, const v1::Serving& se
           .tpot_ms = in_ms(prediction.tpot),
           .communication_share = prediction.communication_share,
           .bottleneck = to_text(prediction.bottleneck),
-          .warnings = prediction.warnings.messages()};
+          .warnings = result.warnings.messages()};
 }
 
 }  // namespace

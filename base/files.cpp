@@ -131,7 +131,12 @@ std::string decode_text(std::string raw, const std::string& place) {
   return raw;
 }
 
+thread_local std::function<void(const std::string&)> before_read;
+
 std::string read_text_file(const std::string& path, Bytes limit) {
+  if (before_read) {
+    before_read(path);
+  }
   std::error_code no_size;
   const auto size = fs::file_size(path, no_size);
   const auto most = static_cast<std::size_t>(in_bytes(limit));

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <functional>
+
 #include "base/units.hpp"
 
 namespace fabricast {
@@ -10,6 +12,8 @@ std::string decode_text(std::string raw, const std::string& place);
 
 /// A user's file, decoded. Throws an InputError if it cannot be read or is larger than `limit`.
 std::string read_text_file(const std::string& path, Bytes limit = mib(256));
+/// If set, it is first given each path that this thread reads, and may throw.
+extern thread_local std::function<void(const std::string&)> before_read;
 
 /// Replaces `path` in one step: whatever goes wrong, it holds the old content or all of the new.
 void write_file_atomically(const std::string& path, std::string_view content);

@@ -16,37 +16,21 @@ namespace {
 
 constexpr std::size_t most_loads = 1000;
 
-void read_layout(const Value& value, ServedModel& served) {
-  if (!value.is(Value::Kind::table)) {
-    if (!same_name(trim(value.as_text()), "best")) {
-      value.fail(R"(write "best" or a table such as { tp = 4, pp = 2 })");
-    }
-    served.search_layouts = true;
-    return;
-  }
-  value.allow_keys({"tp", "pp", "ep", "replicas", "gpus"});
-  const auto ways = [&](std::string_view key) {
-    const Value* given = value.find(key);
-    return given != nullptr ? std::optional(given->as_count(1, most_gpus)) : std::nullopt;
-  };
-  const Value* gpus = value.find("gpus");
-  served.deployment.layout = {.tp = ways("tp"),
-                              .pp = ways("pp").value_or(1),
-                              .ep = ways("ep").value_or(1),
-                              .replicas = ways("replicas").value_or(1),
-                              .gpus = gpus != nullptr ? gpus->as_gpu_list() : GpuList()};
-  served.place = value.place();
+DataType read_data_type(const Value& value) {
+  const std::string text = value.as_text();
+  // Both 16-bit types cost the same.
+  const bool half =
+      same_name(text, "fp16") || same_name(text, "float16") || same_name(text, "bfloat16");
+  return half ? DataType::bf16 : data_type_names.parse(text, value.place());
 }
 
-Workload read_load(std::string_view text, const std::string& place) {
-  if (same_name(text, "max")) {
-    return {};
+Workload read_load(std::string_view text, const std::string& place, Loads kind) {
+  if (kind == Loads::rates || (kind == Loads::any && text.ends_with("/s"))) {
+    const Value rate = Value(text.substr(0, text.rfind("/s"))).written_at(place);
+    return {.requests_per_s = rate.as_number(lowest_rate, highest_rate)};
   }
-  if (text.ends_with("/s")) {
-    text.remove_suffix(2);
-    return {.requests_per_s = Value(text).written_at(place).as_number(lowest_rate, highest_rate)};
-  }
-  return {.clients = parse_count(text, place, 1, most_clients)};
+  return same_name(text, "max") ? Workload()
+                                : Workload{.clients = parse_count(text, place, 1, most_clients)};
 }
 
 }  // namespace
@@ -162,16 +146,27 @@ FabricSpec load_study_fabric(const FabricSource& source) {
   }
 }
 
-ServedModel read_served_model(const Value& model, const Value& keys, const StudyFile& file) {
-  ServedModel served{.deployment = {load_model(read_label(model), model.place(), file.path)},
-                     .place = model.place()};
-  Deployment& deployment = served.deployment;
-  served.name = deployment.model.id;
+std::optional<int> count_at(const Value& keys, std::string_view key, int highest) {
+  const Value* given = keys.find(key);
+  return given != nullptr ? std::optional(given->as_count(1, highest)) : std::nullopt;
+}
+
+Layout read_layout(const Value& keys) {
+  const Value* gpus = keys.find("gpus");
+  return {.tp = count_at(keys, "tp", most_gpus),
+          .pp = count_at(keys, "pp", most_gpus).value_or(1),
+          .ep = count_at(keys, "ep", most_gpus).value_or(1),
+          .replicas = count_at(keys, "replicas", most_gpus).value_or(1),
+          .gpus = gpus != nullptr ? gpus->as_gpu_list() : GpuList()};
+}
+
+Deployment read_deployment(Model model, Layout layout, const Value& keys) {
+  Deployment deployment{.model = std::move(model), .layout = std::move(layout)};
   if (const Value* weights = keys.find("weights")) {
-    deployment.weights = data_type_names.parse(weights->as_text(), weights->place());
+    deployment.weights = read_data_type(*weights);
   }
   if (const Value* kv = keys.find("kv")) {
-    deployment.kv = data_type_names.parse(kv->as_text(), kv->place());
+    deployment.kv = read_data_type(*kv);
   }
   if (const Value* engine = keys.find("engine")) {
     deployment.engine = parse_engine(engine->as_text(), engine->place());
@@ -179,10 +174,34 @@ ServedModel read_served_model(const Value& model, const Value& keys, const Study
   if (const Value* serving = keys.find("serving")) {
     deployment.serving = overlaid(*serving, deployment.serving);
   }
-  if (const Value* layout = keys.find("layout")) {
-    read_layout(*layout, served);
+  return deployment;
+}
+
+ServedModel read_served_model(const Value& model, const Value& keys, const StudyFile& file) {
+  ServedModel served{.deployment = read_deployment(
+                         load_model(read_label(model), model.place(), file.path), {}, keys),
+                     .place = model.place()};
+  served.name = served.deployment.model.id;
+  const Value* layout = keys.find("layout");
+  if (layout != nullptr && layout->is(Value::Kind::table)) {
+    layout->allow_keys({"tp", "pp", "ep", "replicas", "gpus"});
+    served.deployment.layout = read_layout(*layout);
+    served.place = layout->place();
+  } else if (layout != nullptr) {
+    if (!same_name(trim(layout->as_text()), "best")) {
+      layout->fail(R"(write "best" or a table such as { tp = 4, pp = 2 })");
+    }
+    served.search_layouts = true;
   }
   return served;
+}
+
+TrainingJob read_training_job(const Value& keys) {
+  const Value& strategy = keys.at("strategy");
+  return {.strategy = strategy_names.parse(strategy.as_text(), strategy.place()),
+          .tp = count_at(keys, "tp", most_gpus).value_or(1),
+          .batch_tokens = keys.at("batch_tokens").as_count(1, most_batch_tokens),
+          .sequence = keys.at("sequence").as_count(1, most_sequence_tokens)};
 }
 
 Workload read_lengths(const Value& value) {
@@ -204,16 +223,17 @@ std::string lengths_text(const Workload& workload) {
   return fmt::format("{}/{}", workload.input_tokens, workload.output_tokens);
 }
 
-std::vector<Workload> read_loads(const Value& value) {
+std::vector<Workload> read_loads(const Value& value, Loads kind) {
   std::vector<Workload> loads;
   for (const Value& item : one_or_more(value)) {
     const std::string text = item.as_text();
-    for (const std::string_view piece : words(text, ", ")) {
-      loads.push_back(read_load(piece, item.place()));
+    for (const std::string_view piece : words(text, ", \t")) {
+      loads.push_back(read_load(piece, item.place(), kind));
     }
   }
   if (loads.empty() || loads.size() > most_loads) {
-    value.fail(fmt::format("list from 1 to {} figures, such as [1, 8, 64]", most_loads));
+    value.fail(fmt::format("list from 1 to {} figures, such as {}", most_loads,
+                           kind == Loads::any ? "[1, 8, 64]" : "1,8,64"));
   }
   return loads;
 }

@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "scenarios/studies/layout_search.hpp"
+#include "scenarios/workloads/training/training.hpp"
 #include "topologies/spec/load.hpp"
 
 // What scenario files and plan files have in common. Every reader throws an InputError with the
@@ -52,6 +53,14 @@ FabricSource read_fabric_source(const Value& fabric, const Value& keys, const St
 /// As load_fabric_spec, but an error in an override or another file also names the study's line.
 FabricSpec load_study_fabric(const FabricSource& source);
 
+// Flags and the installed header's fields go through these readers too, as a table of `keys`.
+std::optional<int> count_at(const Value& keys, std::string_view key, int highest);
+/// From tp, pp, ep, replicas and gpus.
+Layout read_layout(const Value& keys);
+/// From weights, kv, engine and serving.
+Deployment read_deployment(Model model, Layout layout, const Value& keys);
+TrainingJob read_training_job(const Value& keys);
+
 inline const std::vector<std::string> deployment_keys{"weights", "kv", "engine", "layout",
                                                       "serving"};
 /// `model` with the deployment_keys of `keys`.
@@ -61,8 +70,9 @@ ServedModel read_served_model(const Value& model, const Value& keys, const Study
 Workload read_lengths(const Value& value);
 /// "128/1024".
 std::string lengths_text(const Workload& workload);
+enum class Loads { any, clients, rates };
 /// Clients, "max" or arrivals such as "2.5/s", as workloads without lengths.
-std::vector<Workload> read_loads(const Value& value);
+std::vector<Workload> read_loads(const Value& value, Loads kind = Loads::any);
 Workload combined(const Workload& lengths, const Workload& load);
 
 }  // namespace fabricast

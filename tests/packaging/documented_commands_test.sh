@@ -52,8 +52,8 @@ run_page() {
 for page in "$source/README.md" "$source"/docs/*.md; do
   run_page "${page#"$source"/}" false < <(commands_of_page "$page")
 done
-for file in "$source"/tools/commands/*_command.cpp; do
-  name=$(basename "$file" _command.cpp)
+for file in "$source"/api/commands/*.cpp; do
+  name=$(basename "$file" .cpp)
   examples=$(examples_of_command "$name")
   run_page "$name --help" lacks_users_file <<<"${examples:-echo no examples >&2; false}"
 done

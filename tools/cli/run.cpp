@@ -6,14 +6,13 @@
 #include <new>
 
 #include <CLI/CLI.hpp>
+#include <fmt/core.h>
 #include <unistd.h>
 
-#include "base/json.hpp"
-#include "base/names.hpp"
+#include "api/run.hpp"
 #include "base/text.hpp"
-#include "tools/cli/command.hpp"
-#include "tools/render/csv_writer.hpp"
-#include "tools/render/progress_bar.hpp"
+#include "tools/render/text_table.hpp"
+#include "tools/views/views.hpp"
 
 namespace fabricast {
 namespace {
@@ -41,18 +40,22 @@ void say(std::ostream& err, std::string_view label, int colour, std::string_view
   } else {
     err << label << ": ";
   }
-  err << message << '\n';
+  err << printable(message) << '\n';
 }
 
-std::vector<std::string> formats_of(const Command& command) {
-  std::vector<std::string> formats{"table", "json", "csv"};
-  formats.insert(formats.end(), command.own_formats.begin(), command.own_formats.end());
-  return formats;
+/// Redraws one line of `terminal`, and clears it when the work is done.
+Progress progress_bar(std::ostream& terminal) {
+  return [&terminal](std::size_t done, std::size_t total) {
+    constexpr std::size_t width = 30;
+    const std::string line =
+        fmt::format("[{:<{}}] {}/{}", std::string(done * width / total, '#'), width, done, total);
+    terminal << '\r' << (done < total ? line : std::string(line.size(), ' ') + '\r') << std::flush;
+  };
 }
 
 std::vector<Flag> flags_of(const Command& command) {
   std::vector<Flag> flags = command.flags;
-  flags.push_back({"--format", "FORMAT", join(formats_of(command), ", ") + " (default: table)"});
+  flags.push_back({"--format", "FORMAT", join(command.formats(), ", ") + " (default: table)"});
   return flags;
 }
 
@@ -75,40 +78,28 @@ void declare(CLI::App& app, const Command& command) {
 }
 
 Arguments collect(const CLI::App& parsed, const Command& command, std::ostream& err) {
-  std::map<std::string, std::vector<std::string>> given;
+  Value given = Value::table();
   for (const Flag& flag : flags_of(command)) {
-    const std::string name(split(flag.name, ',').back());
-    if (const CLI::Option* option = parsed.get_option(name); option->count() > 0) {
-      given[name] = option->results();
+    if (const CLI::Option* option = parsed.get_option(flag.long_name()); option->count() > 0) {
+      given.set(key_of(flag.long_name()),
+                flag.repeatable ? Value(option->results()) : option->results().back());
     }
   }
-  if (const auto format = given.find("--format"); format != given.end()) {
-    const auto formats = formats_of(command);
-    format->second = {formats[index_of_name("format", format->second.back(), formats, "--format")]};
-  }
-  return {std::move(given), is_terminal(err) ? progress_bar(err) : Progress()};
+  return {command, given, is_terminal(err) ? progress_bar(err) : Progress()};
 }
 
-void print(Output output, const std::string& format, std::ostream& out) {
-  if (format == "json") {
-    Value document = Value::table({{"format", 1}, {"warnings", output.warnings.messages()}});
-    for (const auto& entry : output.fields.entries()) {
-      document.set(entry.key, std::move(*output.fields.find(entry.key)));
-    }
-    out << to_json(document);
-  } else if (format == "csv") {
-    if (output.csv_rows.is(Value::Kind::null)) {
-      Value* const results = output.fields.find("results");
-      output.csv_rows =
-          results != nullptr ? std::move(*results) : Value(std::vector{output.fields});
-    }
-    out << to_csv(output.csv_rows);
-  } else {
-    out << output.text;
+int run(const Arguments& arguments, std::ostream& out, std::ostream& err) {
+  const std::unique_ptr<Result> result = run_command(arguments);
+  add_drawn_files(arguments, *result);
+  write_files(arguments, *result);
+  for (const std::string& warning : result->warnings.messages()) {
+    say(err, "warning", yellow, warning);
   }
-  if (!out.flush()) {
-    throw std::runtime_error("cannot write the result to standard output");
+  print(arguments, *result, out);
+  if (out.flush() && !result->failure.empty()) {
+    throw std::runtime_error(result->failure);
   }
+  return 0;
 }
 
 /// A mistyped flag comes first, since it is often why a required one seems to be missing.
@@ -183,17 +174,7 @@ int parse_and_run(std::vector<std::string> arguments, std::ostream& out, std::os
   }
   const CLI::App& parsed = *app.get_subcommands().front();
   const Command& command = commands[index_of_name("command", parsed.get_name(), names, "")];
-  const Arguments given = collect(parsed, command, err);
-  Output output = command.run(given);
-  for (const std::string& warning : output.warnings.messages()) {
-    say(err, "warning", yellow, warning);
-  }
-  const std::string failure = output.failure;
-  print(std::move(output), given.format(), out);
-  if (!failure.empty()) {
-    throw std::runtime_error(failure);
-  }
-  return 0;
+  return run(collect(parsed, command, err), out, err);
 }
 
 }  // namespace
@@ -205,7 +186,10 @@ int run_command_line(const std::vector<std::string>& arguments, std::ostream& ou
     return status;
   };
   try {
-    return parse_and_run(arguments, out, err);
+    const int status = parse_and_run(arguments, out, err);
+    return out.flush()
+               ? status
+               : report(std::runtime_error("cannot write the result to standard output"), failed);
   } catch (const InputError& error) {
     return report(error, bad_input);
   } catch (const DoesNotFit& error) {

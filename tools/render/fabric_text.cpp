@@ -150,7 +150,9 @@ std::string figures_text(const FabricSummary& summary) {
     const bool parameter = figure.part.empty();
     const std::string title =
         fmt::format("{}, {}{}", parameter ? "Link parameters" : figure.part,
-                    figure.basis == "pooled" ? "fitted on similar parts" : figure.basis,
+                    !figure.basis                   ? "sourced"
+                    : figure.basis == Basis::pooled ? "fitted on similar parts"
+                                                    : basis_names(*figure.basis),
                     figure.source.empty() ? "" : " (" + figure.source + ")");
     auto group = std::ranges::find_if(groups, [&](const auto& g) { return g.first == title; });
     if (group == groups.end()) {

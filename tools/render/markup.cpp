@@ -5,17 +5,19 @@
 
 #include <fmt/core.h>
 
+#include "tools/render/text_table.hpp"
+
 namespace fabricast {
 
 std::string escaped(std::string_view text) {
   constexpr std::string_view special = "&<>\"'";
   constexpr std::array<std::string_view, 5> entities{"&amp;", "&lt;", "&gt;", "&quot;", "&#39;"};
   std::string safe;
-  for (const char c : text) {
+  for (const char c : printable(text)) {
     if (const std::size_t found = special.find(c); found != std::string_view::npos) {
       safe += entities.at(found);
     } else {
-      safe += static_cast<unsigned char>(c) < ' ' && c != '\n' ? ' ' : c;
+      safe += c;
     }
   }
   return safe;

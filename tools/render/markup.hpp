@@ -5,8 +5,7 @@
 
 namespace fabricast {
 
-/// `text` made safe inside an XML or HTML element or a quoted attribute. Control characters, which
-/// XML forbids, become blanks.
+/// `text` made printable, and safe inside an XML or HTML element or a quoted attribute.
 std::string escaped(std::string_view text);
 
 struct Position {

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include <boost/locale/utf.hpp>
 #include <fmt/core.h>
 
 #include "base/text.hpp"
@@ -24,32 +25,84 @@ bool reads_as_figure(std::string_view cell) {
 
 }  // namespace
 
-TextTable::TextTable(std::vector<std::string> header) { rows_.push_back(std::move(header)); }
+TextTable::TextTable(std::vector<std::string> header)
+    : widths_(header.size()), figures_(header.size(), true) {
+  std::ranges::transform(header, widths_.begin(), columns_taken);
+  rows_.push_back(std::move(header));
+}
+
+void TextTable::make_room(const std::vector<std::string>& cells) {
+  for (std::size_t index = 0; index < widths_.size(); ++index) {
+    widths_[index] = std::max(widths_[index], columns_taken(cells[index]));
+    figures_[index] = figures_[index] && reads_as_figure(cells[index]);
+  }
+}
 
 void TextTable::add_row(std::vector<std::string> cells) {
-  cells.resize(rows_.front().size());
+  cells.resize(widths_.size());
+  make_room(cells);
   rows_.push_back(std::move(cells));
 }
 
+std::string TextTable::line(const std::vector<std::string>& cells) const {
+  std::string text;
+  for (std::size_t index = 0; index < widths_.size(); ++index) {
+    const std::string padding(widths_[index] - columns_taken(cells[index]), ' ');
+    text += (figures_[index] ? padding + cells[index] : cells[index] + padding) + "  ";
+  }
+  std::ranges::replace(text, '\n', ' ');
+  return text.erase(text.find_last_not_of(' ') + 1) + "\n";
+}
+
 std::string TextTable::render() const {
-  std::vector<std::string> lines(rows_.size());
-  for (std::size_t column = 0; column < rows_.front().size(); ++column) {
-    std::size_t width = 0;
-    bool figures = true;
-    for (const auto& row : rows_) {
-      width = std::max(width, columns_taken(row[column]));
-      figures = figures && (&row == rows_.data() || reads_as_figure(row[column]));
-    }
-    for (std::size_t row = 0; row < rows_.size(); ++row) {
-      const std::string& cell = rows_[row][column];
-      const std::string padding(width - columns_taken(cell), ' ');
-      lines[row] += (figures ? padding + cell : cell + padding) + "  ";
+  std::string text;
+  for (const std::vector<std::string>& row : rows_) {
+    text += line(row);
+  }
+  return text;
+}
+
+std::string cell_of(const Value& row, std::string_view field, std::string_view format) {
+  const Value* value = row.find(field);
+  if (value == nullptr || value->is(Value::Kind::null)) {
+    return "";
+  }
+  return value->is(Value::Kind::number)
+             ? fmt::format(fmt::runtime(format),
+                           value->as_number() * (format.ends_with('%') ? 100 : 1))
+             : fmt::format(fmt::runtime(format), value->as_text());
+}
+
+Column column(const std::string& heading, const std::string& field, const std::string& format) {
+  return {heading, [=](const Value& row) { return cell_of(row, field, format); }};
+}
+
+std::string table_of(const Value& rows, const std::vector<Column>& columns) {
+  std::vector<std::string> cells(columns.size());
+  std::ranges::transform(columns, cells.begin(), &Column::heading);
+  TextTable table(cells);
+  for (const Value& row : rows.items()) {
+    std::ranges::transform(columns, cells.begin(), [&](const Column& it) { return it.cell(row); });
+    table.add_row(cells);
+  }
+  return table.render();
+}
+
+std::string printable(std::string_view text) {
+  std::string safe;
+  for (const char* next = text.begin(); next != text.end();) {
+    const char* const start = next;
+    const auto code = boost::locale::utf::utf_traits<char>::decode(next, text.end());
+    const bool control =
+        (code < ' ' && code != '\n' && code != '\t') || (code >= 0x7F && code < 0xA0);
+    if (control || code == 0xFFFE || code == 0xFFFF || code > 0x10FFFF) {
+      safe += ' ';
+      next = code > 0x10FFFF ? start + 1 : next;
+    } else {
+      safe.append(start, next);
     }
   }
-  for (std::string& line : lines) {
-    line.erase(line.find_last_not_of(' ') + 1);
-  }
-  return join(lines, "\n") + "\n";
+  return safe;
 }
 
 std::string wrapped(std::string_view text, std::string_view indent) {

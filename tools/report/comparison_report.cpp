@@ -4,7 +4,6 @@
 #include <fmt/core.h>
 
 #include "base/statistics.hpp"
-#include "tools/cli/serving_flags.hpp"
 #include "tools/render/text_table.hpp"
 #include "tools/report/comparison_text.hpp"
 #include "tools/report/page.hpp"
@@ -199,10 +198,12 @@ class ComparisonReport {
           fmt::format("{}. {}", &claim - comparison_.claims.data() + 1, claim.name);
       rows.stressed.insert(rows.body.size());
       if (has_parts) {
+        rows.verdicts[rows.body.size()] = claim.deciding().holds;
         rows.body.push_back({name, "", "", verdict_text(claim.deciding().holds)});
       }
       for (const CheckVerdict& verdict : claim.checks) {
         const Check& check = verdict.check;
+        rows.verdicts[rows.body.size()] = verdict.holds;
         rows.body.push_back(
             {has_parts ? "– " + check.name : name,
              claimed_text(check) + (check.within > 0 ? ", within " + percent(check.within) : ""),

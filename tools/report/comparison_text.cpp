@@ -8,7 +8,6 @@
 #include <fmt/core.h>
 
 #include "base/text.hpp"
-#include "tools/cli/serving_flags.hpp"
 #include "tools/render/text_table.hpp"
 
 namespace fabricast {

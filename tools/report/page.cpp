@@ -18,12 +18,11 @@ std::string element(std::string_view tag, std::string_view text) {
   return text.empty() ? "" : fmt::format("<{0}>{1}</{0}>\n", tag, escaped(text));
 }
 
-std::string_view cell_class(std::string_view text) {
-  if (text == "holds" || text == "fails") {
-    return text;
-  }
-  if (text == "cannot be told") {
-    return "untold";
+std::string_view cell_class(const Rows& rows, std::size_t row, std::size_t column,
+                            std::string_view text) {
+  if (const auto holds = rows.verdicts.find(row);
+      holds != rows.verdicts.end() && column + 1 == rows.header.size()) {
+    return !holds->second ? "untold" : *holds->second ? "holds" : "fails";
   }
   const bool is_figure = text.find_first_of("0123456789+-") == 0 &&
                          text.find_first_not_of("0123456789+-.,%() to") == std::string_view::npos;
@@ -93,7 +92,8 @@ void Page::table(const Rows& rows) {
     row.resize(rows.header.size());
     body_ += rows.stressed.contains(index) ? "<tr class=\"stressed\">" : "<tr>";
     for (const std::string& cell : row) {
-      body_ += fmt::format(R"(<td class="{}">{}</td>)", cell_class(cell), escaped(cell));
+      body_ += fmt::format(R"(<td class="{}">{}</td>)",
+                           cell_class(rows, index, &cell - row.data(), cell), escaped(cell));
     }
     body_ += "</tr>\n";
   }

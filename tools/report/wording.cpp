@@ -58,6 +58,13 @@ std::string with_interval(const Figure& figure, std::string (*spell)(double)) {
                      : fmt::format("{} ({} to {})", spell(figure.value), low, high);
 }
 
+std::string load_text(const Workload& workload) {
+  if (workload.requests_per_s) {
+    return fmt::format("{:g}/s", *workload.requests_per_s);
+  }
+  return workload.clients ? std::to_string(*workload.clients) : "max";
+}
+
 std::string counted(std::size_t count, std::string_view noun) {
   return fmt::format("{} {}{}", count, noun, count == 1 ? "" : "s");
 }

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <map>
 #include <set>
 #include <string>
 #include <string_view>
@@ -18,6 +19,8 @@ struct Rows {
   std::vector<std::vector<std::string>> body;
   /// The positions of rows that a page sets in bold.
   std::set<std::size_t> stressed;
+  /// By row, whether the claim in it holds, which colours its last cell on a page.
+  std::map<std::size_t, std::optional<bool>> verdicts;
 };
 std::string terminal_table(const Rows& rows);
 
@@ -29,6 +32,8 @@ std::string estimate_text(double value);
 std::string gain_text(double gain);
 /// "VALUE (LOW to HIGH)".
 std::string with_interval(const Figure& figure, std::string (*spell)(double) = figure_text);
+/// "64", "max" or "2.5/s".
+std::string load_text(const Workload& workload);
 /// "1 server", "3 servers".
 std::string counted(std::size_t count, std::string_view noun);
 

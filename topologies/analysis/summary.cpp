@@ -85,7 +85,8 @@ void list_figures(const Part& part, std::vector<Part>& listed, std::vector<Figur
     const bool sourced =
         !part.provenance.source.empty() && std::ranges::count(part.provenance.assumed, key) == 0;
     if (!label && !absent) {
-      origins.push_back({part.id, key, value, sourced ? "sourced" : "assumed",
+      origins.push_back({part.id, key, value,
+                         sourced ? std::nullopt : std::optional(Basis::assumed),
                          sourced ? part.provenance.source : ""});
     }
   }
@@ -110,7 +111,7 @@ std::vector<FigureOrigin> figure_origins(const Fabric& fabric, const ParameterLo
     parameters[key] = fabric.parameters().estimate(key);
   }
   for (const auto& [key, estimate] : parameters) {
-    origins.push_back({"", key, estimate.value, basis_names(estimate.basis), ""});
+    origins.push_back({"", key, estimate.value, estimate.basis, ""});
   }
   return origins;
 }

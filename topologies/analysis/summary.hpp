@@ -23,8 +23,8 @@ struct FigureOrigin {
   std::string part;
   std::string name;
   Value value;
-  /// "sourced", or one of basis_names.
-  std::string basis;
+  /// Empty for a sourced figure.
+  std::optional<Basis> basis;
   /// Of a sourced figure.
   std::string source;
 };

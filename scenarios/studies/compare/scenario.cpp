@@ -27,16 +27,6 @@ Metric read_metric(const Value& keys) {
                            : Metric::output_tok_s;
 }
 
-TrainingJob read_training(const Value& table) {
-  table.allow_keys({"strategy", "tp", "batch_tokens", "sequence"});
-  const Value& strategy = table.at("strategy");
-  const Value* tp = table.find("tp");
-  return {.strategy = strategy_names.parse(strategy.as_text(), strategy.place()),
-          .tp = tp != nullptr ? tp->as_count(1, most_gpus) : 1,
-          .batch_tokens = table.at("batch_tokens").as_count(1, most_batch_tokens),
-          .sequence = table.at("sequence").as_count(1, most_sequence_tokens)};
-}
-
 /// Makes both lists equally long, by repeating a single entry.
 void match(std::vector<std::size_t>& own, std::vector<std::size_t>& other, std::string_view key,
            const Value& baseline) {
@@ -117,7 +107,8 @@ class ScenarioReader {
       baselines = other.cells(keys.place());
     }
     if (measure.metric == Metric::train_tok_s || measure.baseline_metric == Metric::train_tok_s) {
-      measure.training = read_training(keys.at("training"));
+      keys.at("training").allow_keys({"strategy", "tp", "batch_tokens", "sequence"});
+      measure.training = read_training_job(keys.at("training"));
     }
     for (const Cell& cell : own.cells(keys.place())) {
       const std::size_t index = measure.pairings.size();

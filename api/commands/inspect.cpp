@@ -1,0 +1,180 @@
+#include "api/commands/inspect.hpp"
+
+#include <fmt/core.h>
+
+#include "api/fields.hpp"
+#include "base/files.hpp"
+#include "scenarios/workloads/models/model_config.hpp"
+
+namespace fabricast {
+namespace {
+
+InspectRequest read_request(const Arguments& arguments) { return {*arguments.text("FILE")}; }
+
+std::variant<Log, Model, TopologyDump> read_any(const std::string& file) {
+  if (is_folder(file)) {
+    return load_model(file + "/", "FILE");
+  }
+  const std::string text = read_text_file(file);
+  if (detect_log_kind(text)) {
+    return read_log(text, file);
+  }
+  if (const auto dump = detect_dump(text)) {
+    return TopologyDump{*dump, dump == DumpKind::nccl_topology ? read_nccl_topology(text, file)
+                                                               : read_smi_topology(text, file)};
+  }
+  if (is_model_config(text)) {
+    return read_model_config(text, file);
+  }
+  throw InputError(file,
+                   "cannot tell what this is; expected the output of nccl-tests, "
+                   "p2pBandwidthLatencyTest, nvbandwidth, fabricast-probe or 'nvidia-smi topo -m', "
+                   "an NCCL topology XML, a table with the columns op, bytes and time_us, or a "
+                   "Hugging Face config.json");
+}
+
+/// Undoes the rounding error of converting to seconds and back, so that 50.0 stays 50.0.
+double as_printed(Duration time) { return std::stod(fmt::format("{:.12g}", in_us(time))); }
+
+Value operation_field(const CollectiveRun& run) {
+  if (run.operation) {
+    return operation_names(*run.operation);
+  }
+  return unless_empty(run.other_operation);
+}
+
+Value row_fields(const CollectiveRow& row) {
+  return Value::table({{"bytes", in_bytes(row.size)},
+                       {"time_us", as_printed(row.printed_time)},
+                       {"wrong", row.wrong}});
+}
+
+Value run_fields(const CollectiveRun& run) {
+  const CollectiveSettings& settings = run.settings;
+  Value fields =
+      Value::table({{"op", operation_field(run)},
+                    {"possible_ops", list_of(run.candidates, operation_names)},
+                    {"ranks", if_positive(run.ranks)},
+                    {"groups", run.groups},
+                    {"hosts", run.hosts},
+                    {"nccl_version", settings.version ? to_text(*settings.version) : Value()},
+                    {"launch", settings.launch ? launch_names(*settings.launch) : Value()},
+                    {"transports", run.transports},
+                    {"environment", Value::table()},
+                    {"validation_failed", run.validation_failed},
+                    {"complete", run.complete}});
+  for (const auto& [name, value] : run.environment) {
+    fields.find("environment")->append(name, value);
+  }
+  fields.append("rows", list_of(run.rows, row_fields));
+  return fields;
+}
+
+Value link_fields(const ObservedLink& link) {
+  return Value::table({{"bus_id", link.bus_id},
+                       {"gpus", link.gpus},
+                       {"generation", if_positive(link.generation)},
+                       {"lanes", if_positive(link.lanes)},
+                       {"capable_generation", if_positive(link.capable_generation)},
+                       {"capable_lanes", if_positive(link.capable_lanes)},
+                       {"acs", link.acs}});
+}
+
+Value matrix_fields(const Matrix& matrix) {
+  return Value::table({{"name", matrix.name}, {"unit", matrix.unit}, {"values", matrix.values}});
+}
+
+/// One row for each size of a sweep and each cell of a matrix.
+Value csv_rows(const Log& log) {
+  Value rows = Value::list();
+  for (const CollectiveRun& run : log.runs) {
+    for (const CollectiveRow& row : run.rows) {
+      rows.push(Value::table({{"run", &run - log.runs.data()},
+                              {"op", operation_field(run)},
+                              {"ranks", if_positive(run.ranks)},
+                              {"bytes", in_bytes(row.size)},
+                              {"time_us", as_printed(row.printed_time)}}));
+    }
+  }
+  for (const Matrix& matrix : log.matrices) {
+    for (std::size_t row = 0; row < matrix.values.size(); ++row) {
+      for (std::size_t column = 0; column < matrix.values[row].size(); ++column) {
+        rows.push(Value::table({{"matrix", matrix.name},
+                                {"unit", matrix.unit},
+                                {"row", row},
+                                {"column", column},
+                                {"value", matrix.values[row][column]}}));
+      }
+    }
+  }
+  return rows;
+}
+
+Value fields_of(const Log& log) {
+  Value fields = Value::table({{"kind", log_kind_names(log.kind)},
+                               {"gpus", if_positive(log.gpu_count)},
+                               {"gpu_names", log.gpu_names},
+                               {"hosts", log.hosts},
+                               {"simulated", log.simulated},
+                               {"peer_access", log.peer_access.empty() ? Value() : log.peer_access},
+                               {"waived", log.waived},
+                               {"links", list_of(log.links, link_fields)}});
+  fields.append("runs", list_of(log.runs, run_fields));
+  fields.append("matrices", list_of(log.matrices, matrix_fields));
+  return fields;
+}
+
+Value fields_of(const Model& model) {
+  Value fields = Value::table({{"kind", "model-config"}});
+  add_fields(fields, describe(model));
+  return fields;
+}
+
+Value fields_of(const TopologyDump& dump) {
+  int nvlinks = 0;
+  for (const NvlinkEdge& edge : dump.machine.nvlinks) {
+    nvlinks += edge.links;
+  }
+  for (const DetectedGpu& gpu : dump.machine.gpus) {
+    nvlinks += gpu.nvswitch_links;
+  }
+  return Value::table({{"kind", dump_kind_names(dump.kind)},
+                       {"gpus", dump.machine.gpus.size()},
+                       {"switches", dump.machine.switches.size()},
+                       {"total_nvlinks", nvlinks}});
+}
+
+}  // namespace
+
+InspectResult::InspectResult(InspectRequest given)
+    : request(std::move(given)), content(read_any(request.file)) {
+  if (const Log* log = std::get_if<Log>(&content)) {
+    warnings = log->warnings;
+    for (const std::string& failed : log->failures) {
+      warnings.add(fmt::format("{}: a test failed: {}", log->file, failed));
+    }
+  } else if (const auto* dump = std::get_if<TopologyDump>(&content)) {
+    warnings = dump->machine.warnings;
+  }
+}
+
+Value InspectResult::fields() const {
+  return std::visit([](const auto& read) { return fields_of(read); }, content);
+}
+
+Value InspectResult::rows() const {
+  const Log* log = std::get_if<Log>(&content);
+  return log != nullptr ? csv_rows(*log) : Result::rows();
+}
+
+Command inspect_command() {
+  return {
+      .name = "inspect",
+      .summary = "Show what fabricast reads from a benchmark log, topology dump or model config",
+      .examples = {"fabricast inspect examples/logs/all_reduce.log",
+                   "fabricast inspect examples/models/config.json --format json"},
+      .flags = {{"FILE", "FILE", "Its kind is detected from its content", true}},
+      .run = answer<InspectResult, read_request>};
+}
+
+}  // namespace fabricast

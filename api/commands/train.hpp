@@ -1,0 +1,22 @@
+#pragma once
+
+#include "api/command.hpp"
+#include "scenarios/workloads/training/training.hpp"
+
+namespace fabricast {
+
+struct TrainRequest {
+  TrainingJob job;
+  Fabric fabric;
+  Model model;
+};
+
+struct TrainResult : Result {
+  explicit TrainResult(TrainRequest given);
+  [[nodiscard]] Value fields() const override;
+
+  TrainRequest request;
+  TrainingStep step;
+};
+
+}  // namespace fabricast

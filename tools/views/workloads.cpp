@@ -1,0 +1,95 @@
+#include <fmt/core.h>
+
+#include "api/commands/predict.hpp"
+#include "api/commands/train.hpp"
+#include "tools/render/text_table.hpp"
+#include "tools/views/views.hpp"
+
+namespace fabricast {
+namespace {
+
+/// Three significant digits, or a whole number.
+std::string figure(const Value& field) {
+  const double value = field.as_number();
+  const int decimals = (value < 99.95 ? 1 : 0) + (value < 9.995 ? 1 : 0);
+  return fmt::format("{:.{}f}", value, decimals);
+}
+
+Column figures(const std::string& heading, const std::string& field) {
+  return {heading, [field](const Value& row) { return figure(row.at(field)); }};
+}
+
+std::string result_table(const Value& rows, const Column& load, bool percentiles) {
+  const auto interval = [](const Value& row) {
+    return figure(row.at("output_tok_s_low")) + " to " + figure(row.at("output_tok_s_high"));
+  };
+  std::vector<Column> columns{load, figures("tok/s", "output_tok_s"), {"80% interval", interval}};
+  for (const auto& [heading, name] :
+       {std::pair<std::string, std::string>("TTFT ms", "ttft"), {"TPOT ms", "tpot"}}) {
+    columns.push_back(figures(heading, name + "_ms"));
+    if (percentiles) {
+      columns.insert(columns.end(),
+                     {figures("p50", name + "_p50_ms"), figures("p99", name + "_p99_ms")});
+    }
+  }
+  columns.insert(columns.end(), {column("communicating", "communication_share", "{:.0f}%"),
+                                 column("bottleneck", "bottleneck")});
+  return table_of(rows, columns);
+}
+
+std::string explanation(const Value& rows, const Column& load) {
+  return "\nMemory per GPU, GB\n" +
+         table_of(rows, {load, figures("total", "memory_gb"), figures("weights", "weights_gb"),
+                         figures("buffers", "buffers_gb"), figures("KV cache", "kv_cache_gb"),
+                         figures("unused", "unused_gb")}) +
+         "\nScheduler\n" +
+         table_of(rows, {load, column("requests", "requests"),
+                         column("cache holds", "kv_cache_requests", "{:.0f}"),
+                         column("evictions", "evictions"), column("max sequences", "max_sequences"),
+                         column("max tokens", "max_batch_tokens"),
+                         figures("mean tokens a step", "step_tokens")}) +
+         "\nMean step on one GPU, ms\n" +
+         table_of(rows, {load, figures("step", "step_ms"), figures("GEMM", "gemm_ms"),
+                         figures("attention", "attention_ms"),
+                         figures("collective latency", "collective_latency_ms"),
+                         figures("collective bandwidth", "collective_bandwidth_ms"),
+                         figures("bubbles", "bubbles_ms"), figures("overhead", "overhead_ms")});
+}
+
+}  // namespace
+
+std::string text_of(const PredictResult& result) {
+  const Value fields = result.fields();
+  const auto field = [&](std::string_view key) { return fields.at(key).as_text(); };
+  const std::string heading = fmt::format(
+      "{} ({} weights, {} KV) under {}, {} tokens in and {} out\n"
+      "{}, {} x {}: tp {}, pp {}, ep {}, replicas {}\n\n",
+      field("model"), field("weights"), field("kv"), field("engine"), field("input_tokens"),
+      field("output_tokens"), field("fabric"), fields.at("gpus").items().size(),
+      result.request.predictor.fabric().spec().gpu.id, field("tp"), field("pp"), field("ep"),
+      field("replicas"));
+  const bool arrivals = result.runs.front().workload.requests_per_s.has_value();
+  const Column load =
+      arrivals ? column("rate", "rate_per_s", "{:g}/s") : column("clients", "concurrency");
+  const Value& rows = fields.at("results");
+  return heading + result_table(rows, load, arrivals) +
+         (result.request.explain ? explanation(rows, load) : "");
+}
+
+std::string text_of(const TrainResult& result) {
+  const auto& [job, fabric, model] = result.request;
+  const MicroBatches& batches = result.step.micro_batches;
+  const std::string heading = fmt::format(
+      "{} on {}: {} over {} ranks of tp {}, each in {} micro-batch{} of {:.0f} tokens{}", model.id,
+      fabric.spec().id, strategy_names(job.strategy), result.step.data_parallel, job.tp,
+      batches.count, batches.count == 1 ? "" : "es", batches.tokens,
+      batches.recompute ? ", recomputing activations" : "");
+  return wrapped(heading) + "\n" +
+         table_of(
+             result.rows(),
+             {column("step ms", "step_ms", "{:.1f}"), column("tokens/s", "tok_s", "{:.0f}"),
+              column("exposed communication", "communication_share", "{:.0f}%"),
+              column("GB per GPU", "memory_gb", "{:.1f}"), column("bottleneck", "bottleneck")});
+}
+
+}  // namespace fabricast
