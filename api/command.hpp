@@ -47,6 +47,9 @@ struct Result {
   std::vector<std::string> inputs;
   /// Set for a result that is shown, yet counts as a failure (exit status 1).
   std::string failure;
+  /// Whether to run it again without each override, to find those that do nothing. False where
+  /// that would take long, or the fields do not hold all of the result.
+  bool repeatable = true;
 
   virtual ~Result() = default;
   /// The JSON object, less "format" and "warnings".
@@ -65,6 +68,8 @@ struct Command {
   std::vector<Flag> flags;
   /// Beyond table, json and csv.
   std::vector<std::string> own_formats;
+  /// The tables of a fabric file that the command has no use for.
+  std::vector<std::string> unused_tables;
   std::unique_ptr<Result> (*run)(const Arguments&) = nullptr;
 
   [[nodiscard]] std::vector<std::string> formats() const;

@@ -7,6 +7,7 @@
 #include <fmt/core.h>
 #include <unistd.h>
 
+#include "api/idle_settings.hpp"
 #include "base/files.hpp"
 #include "base/text.hpp"
 #include "topologies/spec/load.hpp"
@@ -123,6 +124,7 @@ std::unique_ptr<Result> run_command(const Arguments& arguments, Disk disk) {
   });
   std::unique_ptr<Result> result = arguments.command().run(arguments);
   result->inputs = inputs;
+  warn_of_idle_settings(arguments, *result);
   return result;
 }
 

@@ -52,7 +52,9 @@ CalibrateResult::CalibrateResult(CalibrateRequest given)
     comments.push_back("Fault: " + fault.message + ".");
     warnings.add(fault.message);
   }
+  warnings.add(request.spec.warnings);
   warnings.add(calibration.warnings);
+  repeatable = false;
   files.push_back({"--output", request.output, write_fabric_spec(calibration.spec, comments)});
 }
 

@@ -148,6 +148,7 @@ CollectiveSweep::CollectiveSweep(CollectiveRequest given)
     }
   };
   parallel_for(runs.size(), time, request.workers);
+  warnings = communicator.group().fabric().spec().warnings;
   for (const SweptSize& run : runs) {
     warnings.add(run.result.warnings);
   }
@@ -200,6 +201,7 @@ Command collective_command() {
            {"--explain", "", "Show the rings, the reasons, and what would be faster"},
            trace_flag(),
            threads_flag()}),
+      .unused_tables = {"serving", "cost"},
       .run = answer<CollectiveSweep, read_request>};
 }
 

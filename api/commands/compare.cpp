@@ -47,7 +47,7 @@ CompareRequest read_request(const Arguments& arguments) {
 std::unique_ptr<Result> run(const Arguments& arguments) {
   check_report_name(arguments);
   if (arguments.has("scenario") && arguments.format() == "toml") {
-    return answer<StudySource, named_scenario>(arguments);
+    return std::make_unique<StudySource>(named_scenario(arguments), arguments);
   }
   return answer<CompareResult, read_request>(arguments);
 }

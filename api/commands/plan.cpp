@@ -11,7 +11,7 @@ std::unique_ptr<Result> run(const Arguments& arguments) {
   check_report_name(arguments);
   const StudyFile file = open_plan(*arguments.text("plan"));
   if (arguments.format() == "toml") {
-    return std::make_unique<StudySource>(file);
+    return std::make_unique<StudySource>(file, arguments);
   }
   return std::make_unique<PlanResult>(
       PlanRequest{read_plan(file, fabric_source(arguments)), arguments.workers()});

@@ -56,6 +56,7 @@ PredictResult::PredictResult(PredictRequest given)
     terms = request.predictor.error_terms(request.deployment, workload, prediction);
   };
   parallel_for(runs.size(), predict, request.workers);
+  warnings = request.predictor.fabric().spec().warnings;
   for (const PredictedRun& run : runs) {
     warnings.add(run.prediction.warnings);
   }
@@ -99,6 +100,7 @@ Command predict_command() {
               {{"--explain", "", "Also show memory per GPU and where a step's time goes"},
                trace_flag(),
                threads_flag()})),
+          .unused_tables = {"cost"},
           .run = answer<PredictResult, read_request>};
 }
 

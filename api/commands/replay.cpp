@@ -21,8 +21,10 @@ ReplayRequest read_request(const Arguments& arguments) {
 ReplayResult::ReplayResult(ReplayRequest given) : request(std::move(given)) {
   const TraceFile trace(request.trace_file);
   replay = replay_copies(request.schedule, request.fabric, trace.trace());
-  warnings = request.schedule.warnings;
+  warnings = request.fabric.spec().warnings;
+  warnings.add(request.schedule.warnings);
   trace.add_to(*this);
+  repeatable = replay.timings.size() <= 10'000;
 }
 
 Value ReplayResult::fields() const {
@@ -54,6 +56,7 @@ Command replay_command() {
                fabric_flag(),
                {"--summary", "", "Print only the time of the last finish"},
                trace_flag()}),
+          .unused_tables = {"serving", "cost", "collectives"},
           .run = answer<ReplayResult, read_request>};
 }
 

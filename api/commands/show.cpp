@@ -34,7 +34,9 @@ ShowResult::ShowResult(ShowRequest given)
     : request(std::move(given)),
       summary(request.wiring_only ? FabricSummary{Fabric(request.spec)}
                                   : summarise(request.spec, request.gpus)) {
-  warnings = summary.warnings;
+  warnings = request.spec.warnings;
+  warnings.add(summary.warnings);
+  repeatable = false;
 }
 
 Value ShowResult::rows() const { return list_of(summary.pairs, pair_fields); }
@@ -70,6 +72,7 @@ Command show_command() {
               {{"FABRIC", "FABRIC", fabric_flag().help, true},
                {"--gpus", "LIST", "Show the pairs among these GPUs (default: all)"}}),
           .own_formats = {"dot", "svg"},
+          .unused_tables = {"serving", "cost", "collectives"},
           .run = answer<ShowResult, read_request>};
 }
 

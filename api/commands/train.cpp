@@ -16,7 +16,8 @@ TrainRequest read_request(const Arguments& arguments) {
 TrainResult::TrainResult(TrainRequest given)
     : request(std::move(given)),
       step(train_step(CollectiveCache(request.fabric), request.model, request.job)) {
-  warnings = step.warnings;
+  warnings = request.fabric.spec().warnings;
+  warnings.add(step.warnings);
 }
 
 Value TrainResult::fields() const {
@@ -44,6 +45,7 @@ Command train_command() {
                {"--tp", "N", "GPUs in each tensor-parallel group (default: 1)"},
                {"--batch-tokens", "N", "Tokens in one optimiser step, over all GPUs", true},
                {"--sequence", "N", "Tokens in one sequence", true}}),
+          .unused_tables = {"serving", "cost"},
           .run = answer<TrainResult, read_request>};
 }
 

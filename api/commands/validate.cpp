@@ -33,10 +33,13 @@ ValidateResult::ValidateResult(ValidateRequest given) : request(std::move(given)
   const std::optional<std::string>& file = request.baseline_file;
   const auto baseline = file ? read_baseline(*file) : std::vector<BaselineScore>();
   const auto catalog = [](const Machine&) -> const Parameters& { return Parameters::catalog(); };
+  std::size_t scored = 0;
   for (const Table& table : read_measurements(request.source)) {
     tables.push_back(score(table, simulate(table, catalog, request.workers)));
     warn_of_refusals(tables.back(), warnings);
+    scored += tables.back().rows.size();
   }
+  repeatable = scored <= 500;
   if (const auto worse = regressions(tables, baseline); !worse.empty()) {
     failure = fmt::format("worse than {}: {}", *file, join(worse, "; "));
   }
@@ -92,6 +95,7 @@ Command validate_command() {
             .help = "Draw measured and simulated figures as SVG files in this folder",
             .writes = Writes::folder},
            threads_flag()}),
+      .unused_tables = {"cost"},
       .run = answer<ValidateResult, read_request>};
 }
 

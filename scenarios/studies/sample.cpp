@@ -4,8 +4,15 @@
 #include <cmath>
 #include <functional>
 
+#include <fmt/core.h>
+
+#include "base/text.hpp"
+
 namespace fabricast {
 namespace {
+
+/// To three significant digits.
+double rounded(double value) { return *to_number(fmt::format("{:.3g}", value)); }
 
 template <class Order>
 Figure first_in_order(const std::vector<Sample>& samples, Order order) {
@@ -59,5 +66,23 @@ Figure least_of(const std::vector<Sample>& samples) {
 Figure greatest_of(const std::vector<Sample>& samples) {
   return first_in_order(samples, std::greater<>());
 }
+
+std::string figure_text(double value) {
+  const double size = std::abs(value);
+  if (size < 1e-9) {
+    return "0";
+  }
+  if (size < 999.5) {
+    const int decimals = 2 - static_cast<int>(std::floor(std::log10(rounded(size))));
+    return fmt::format("{:.{}f}", value, decimals);
+  }
+  std::string digits = fmt::format("{:.0f}", size);
+  for (std::size_t end = digits.size(); end > 3; end -= 3) {
+    digits.insert(end - 3, ",");
+  }
+  return value < 0 ? "-" + digits : digits;
+}
+
+std::string estimate_text(double value) { return figure_text(rounded(value)); }
 
 }  // namespace fabricast

@@ -33,4 +33,9 @@ Sample mean_of(const std::vector<Sample>& samples);
 Figure least_of(const std::vector<Sample>& samples);
 Figure greatest_of(const std::vector<Sample>& samples);
 
+/// Three significant digits, or all of the whole part: 0.412, 38.5, 12,400.
+std::string figure_text(double value);
+/// Only three significant digits, which is all that an estimate deserves: 128,000.
+std::string estimate_text(double value);
+
 }  // namespace fabricast

@@ -133,6 +133,33 @@ FabricSource read_fabric_source(const Value& fabric, const Value& keys, const St
   return source;
 }
 
+void warn_if_outdone(const std::vector<std::string>& overrides, const std::string& later,
+                     const std::string& place, Warnings& warnings) {
+  const std::string key = std::string(trim(split(later, '=').front())) + ".";
+  for (const std::string& earlier : overrides) {
+    const std::string own = std::string(trim(split(earlier, '=').front())) + ".";
+    // A part that is set whole loses the figures that were set before.
+    if (same_name(own.substr(0, key.size()), key)) {
+      warnings.add(fmt::format("{}: this wins over the setting {}, which has no effect there",
+                               place, earlier));
+    }
+  }
+}
+
+void warn_of_invented_gpu(const FabricSpec& fabric, Warnings& warnings) {
+  std::vector<std::string> invented = fabric.gpu.provenance.assumed;
+  std::erase_if(invented, [](const std::string& key) {
+    return key != "memory_bandwidth" && key != "bf16_tflops" && key != "fp8_tflops" &&
+           key != "fp4_tflops";
+  });
+  if (!invented.empty()) {
+    warnings.add(
+        fmt::format("the result rests on assumed figures of the GPU {} ({}), which no source "
+                    "confirms; check them before you buy",
+                    fabric.gpu.id, join(invented, ", ")));
+  }
+}
+
 FabricSpec load_study_fabric(const FabricSource& source) {
   try {
     FabricSpec spec = load_fabric_spec(source);

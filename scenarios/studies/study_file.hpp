@@ -50,6 +50,11 @@ std::vector<std::string> concatenated(const std::vector<std::vector<std::string>
 /// `fabric` with the `set` and `calibration` of `keys`, followed by those of the command line.
 FabricSource read_fabric_source(const Value& fabric, const Value& keys, const StudyFile& file,
                                 const FabricSource& command_line);
+/// Warns of each of `overrides` whose key `later`, which was written at `place`, sets again.
+void warn_if_outdone(const std::vector<std::string>& overrides, const std::string& later,
+                     const std::string& place, Warnings& warnings);
+/// Warns if no source confirms the figures that set the speed of the fabric's GPU.
+void warn_of_invented_gpu(const FabricSpec& fabric, Warnings& warnings);
 /// As load_fabric_spec, but an error in an override or another file also names the study's line.
 FabricSpec load_study_fabric(const FabricSource& source);
 

@@ -46,7 +46,8 @@ TEST_CASE("a JSON object of keywords gives the command line's JSON") {
       "predict --fabric dual-switch-144 --model llama-3.1-8b --input 64 --output 8 --concurrency "
       "1,128 --format json --set pcie.p2p=false --set switch.sw0.gpus=3,2,1,0");
   CHECK(to_json(result->rows()) == to_json(parse_json(printed.out, "output").at("results")));
-  CHECK_CONTAINS(error_of([] { return arguments_of("show", R"({"fabrik": "x"})"); }), "fabric");
+  CHECK_CONTAINS(error_of([] { return arguments_of("show", R"({"fabrik": "x"})"); }),
+                 "unknown key 'fabrik'");
   CHECK_CONTAINS(error_of([] { return arguments_of("train", "{}"); }), "--fabric is required");
 }
 

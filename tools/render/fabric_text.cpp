@@ -159,9 +159,10 @@ std::string figures_text(const FabricSummary& summary) {
       group = groups.insert(group, {title, {}});
     }
     const std::string unit = parameter ? definition_of(figure.name).unit : "";
-    group->second.emplace_back(
-        trim(parameter ? fmt::format("{} {:.3g} {}", figure.name, figure.value.as_number(), unit)
-                       : fmt::format("{} {}", figure.name, figure.value.as_text())));
+    group->second.emplace_back(trim(
+        parameter ? fmt::format("{} {:g} {}", figure.name,
+                                *to_number(fmt::format("{:.3g}", figure.value.as_number())), unit)
+                  : fmt::format("{} {}", figure.name, figure.value.as_text())));
   }
   std::string text = "Where the figures come from\n";
   for (const auto& [title, figures] : groups) {

@@ -4,6 +4,7 @@
 #include <fmt/core.h>
 
 #include "base/statistics.hpp"
+#include "tools/render/fabric_labels.hpp"
 #include "tools/render/text_table.hpp"
 #include "tools/report/comparison_text.hpp"
 #include "tools/report/page.hpp"
@@ -245,7 +246,7 @@ class ComparisonReport {
     page_.assumptions(items);
     Rows rows{{"system", "parts", "settings"}};
     for (const FabricSpec& fabric : scenario_.fabrics) {
-      rows.body.push_back({fabric.id, parts_text(fabric), settings_text(fabric)});
+      rows.body.push_back({title_of(fabric), parts_text(fabric), settings_text(fabric)});
     }
     page_.table(rows);
   }

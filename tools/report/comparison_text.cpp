@@ -8,6 +8,7 @@
 #include <fmt/core.h>
 
 #include "base/text.hpp"
+#include "tools/render/fabric_labels.hpp"
 #include "tools/render/text_table.hpp"
 
 namespace fabricast {
@@ -166,8 +167,8 @@ std::vector<std::string> answer_of(const Scenario& scenario, const Comparison& c
   std::vector<std::string> sentences;
   for (std::size_t index = 1; index < fabrics.size(); ++index) {
     const std::optional<GainSummary>& gain = comparison.gains[index - 1];
-    sentences.push_back(gain_sentence(scenario.fabrics[fabrics[index]].id,
-                                      scenario.fabrics[fabrics.front()].id, gain));
+    sentences.push_back(gain_sentence(title_of(scenario.fabrics[fabrics[index]]),
+                                      title_of(scenario.fabrics[fabrics.front()]), gain));
     if (gain && gain->cells > 1) {
       sentences.push_back(fmt::format("That is the mean of {} simulated cases, from {} to {}.",
                                       gain->cells, gain_text(gain->least),
@@ -196,7 +197,7 @@ std::string claimed_text(const Check& check) {
   return fmt::format("{} {}", tests.at(static_cast<std::size_t>(check.test)),
                      check.measure.relation == Relation::gain
                          ? fmt::format("{:g}%", check.claimed * 100)
-                         : fmt::format("{:g}", check.claimed));
+                         : fmt::format("{:.10g}", check.claimed));
 }
 
 std::string simulated_text(const CheckVerdict& verdict) {

@@ -8,6 +8,7 @@
 #include "base/text.hpp"
 #include "scenarios/studies/time_shares.hpp"
 #include "tools/render/fabric_drawing.hpp"
+#include "tools/render/fabric_labels.hpp"
 #include "tools/render/markup.hpp"
 #include "tools/render/text_table.hpp"
 
@@ -112,7 +113,7 @@ void Page::fabric(const FabricSpec& spec, double communication_share,
       escaped(bottleneck_text(bottleneck)));
   body_ += fmt::format(
       "<figure class=\"fabric\">\n{}<figcaption><b>{}</b>: {}.{}</figcaption></figure>\n",
-      fabric_svg(Fabric(spec), bottleneck), escaped(spec.id), escaped(parts_text(spec)),
+      fabric_svg(Fabric(spec), bottleneck), escaped(title_of(spec)), escaped(parts_text(spec)),
       bottleneck.kind == Bottleneck::Kind::none ? "" : limit);
 }
 

@@ -3,6 +3,7 @@
 
 #include <fmt/core.h>
 
+#include "tools/render/fabric_labels.hpp"
 #include "tools/render/text_table.hpp"
 #include "tools/report/page.hpp"
 #include "tools/report/plan_text.hpp"
@@ -24,7 +25,8 @@ std::vector<const Option*> leaders_of(const Plan& plan, const Ranking& ranking) 
 }
 
 std::string limit_text(std::string_view what, std::optional<Duration> limit) {
-  return limit ? fmt::format(" Their mean wait {} may be up to {:g} ms.", what, in_ms(*limit)) : "";
+  return limit ? fmt::format(" Their mean wait {} may be up to {:.10g} ms.", what, in_ms(*limit))
+               : "";
 }
 
 class PlanReport {
@@ -203,11 +205,12 @@ class PlanReport {
   }
 
   void add_ranking() {
-    page_.section("The whole ranking");
+    page_.section("The whole ranking", "Prices, and costs per million output tokens, are in " +
+                                           plan_.economics.currency + ".");
     Rows rows{{"system", "price", "watts", "layout", "clients", "TTFT ms", "TPOT ms", "cost"}};
     for (const Option& option : ranking_.options) {
       const OperatingPoint& point = option.offer.point;
-      rows.body.push_back({option.name, figure_text(option.ownership.price),
+      rows.body.push_back({title_of(spec_of(option)), figure_text(option.ownership.price),
                            figure_text(in_watts(option.ownership.power)),
                            layout_text(point.layout, point.attention_dp),
                            std::to_string(point.clients), figure_text(in_ms(point.ttft)),

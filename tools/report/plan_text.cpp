@@ -6,6 +6,7 @@
 #include <fmt/core.h>
 
 #include "base/text.hpp"
+#include "tools/render/fabric_labels.hpp"
 #include "tools/render/text_table.hpp"
 
 namespace fabricast {
@@ -13,6 +14,10 @@ namespace {
 
 constexpr std::size_t options_shown = 12;
 constexpr std::size_t rejections_shown = 5;
+
+std::string title_of(const Plan& plan, const Option& option) {
+  return title_of(plan.candidates[option.offer.candidate].fabric);
+}
 
 std::string purchase_text(const Plan& plan, const Option& option) {
   return fmt::format("{} for {} {}", counted(static_cast<std::size_t>(option.servers), "server"),
@@ -27,10 +32,13 @@ std::string break_even_sentence(const Plan& plan, const Ranking& ranking) {
     return fmt::format("{} is faster, but its electricity alone costs more per token.",
                        faster.name);
   }
-  return fmt::format("Beside {} at {} {}, {} is worth at most {}; its price is {}.", slower.name,
-                     figure_text(slower.ownership.price), plan.economics.currency, faster.name,
-                     with_interval(*faster.break_even_price, estimate_text),
-                     figure_text(faster.ownership.price));
+  const std::string& currency = plan.economics.currency;
+  return fmt::format(
+      "Beside {} at {} {}, {} is worth at most {}; its price is {} {}.", slower.name,
+      figure_text(slower.ownership.price), currency, faster.name,
+      with_interval(*faster.break_even_price, estimate_text)
+          .insert(estimate_text(faster.break_even_price->value).size(), " " + currency),
+      figure_text(faster.ownership.price), currency);
 }
 
 void add_contest(const Plan& plan, const Ranking& ranking, std::vector<std::string>& sentences) {
@@ -40,7 +48,7 @@ void add_contest(const Plan& plan, const Ranking& ranking, std::vector<std::stri
   sentences.push_back(fmt::format(
       "Next is {}, whose tokens cost {} more. Given the error bars, the chance that the winner "
       "stays ahead of all others is {}{}.",
-      runner_up.name, percent(margin, margin < 0.1 ? 1 : 0),
+      title_of(plan, runner_up), percent(margin, margin < 0.1 ? 1 : 0),
       chance_text(contest.chance_to_stay_ahead),
       contest.chance_to_stay_ahead < 0.7 ? ", so this is a close call" : ""));
   const auto threat = std::ranges::max_element(ranking.options, {}, &Option::chance_cheaper);
@@ -92,7 +100,7 @@ std::vector<std::string> answer_of(const Plan& plan, const Ranking& ranking) {
   const Option& winner = ranking.options.front();
   std::vector<std::string> sentences{fmt::format(
       "{} has the lowest cost: {} {} per million output tokens (80% interval: {} to {}).",
-      winner.name, figure_text(winner.cost.value), plan.economics.currency,
+      title_of(plan, winner), figure_text(winner.cost.value), plan.economics.currency,
       figure_text(winner.cost.interval.low), figure_text(winner.cost.interval.high))};
   if (plan.demand_tok_s) {
     sentences.push_back(fmt::format("A demand of {} tokens/s takes {}.",
@@ -100,9 +108,11 @@ std::vector<std::string> answer_of(const Plan& plan, const Ranking& ranking) {
   }
   if (ranking.cheapest_at_demand != 0) {
     const Option& other = ranking.options[ranking.cheapest_at_demand];
-    sentences.back() +=
-        fmt::format(" Since servers come whole, {} meets just that demand for less: {}.",
-                    other.name, purchase_text(plan, other));
+    sentences.back() += fmt::format(
+        " Since servers come whole, {} ({}) has the lowest cost at just that demand, electricity "
+        "included: {} against {} {} per million tokens.",
+        other.name, purchase_text(plan, other), figure_text(other.cost_at_demand),
+        figure_text(winner.cost_at_demand), plan.economics.currency);
   }
   if (ranking.contest) {
     add_contest(plan, ranking, sentences);

@@ -11,8 +11,6 @@
 namespace fabricast {
 namespace {
 
-double three_digits(double value) { return *to_number(fmt::format("{:.3g}", value)); }
-
 void add_serving_keys(const Value& serving, std::vector<std::string>& settings) {
   for (const auto& [key, value] : serving.entries()) {
     settings.push_back(fmt::format("{} = {}", key, value.as_text()));
@@ -28,24 +26,6 @@ std::string terminal_table(const Rows& rows) {
   }
   return table.render();
 }
-
-std::string figure_text(double value) {
-  const double size = std::abs(value);
-  if (size < 1e-9) {
-    return "0";
-  }
-  if (size < 999.5) {
-    const int decimals = 2 - static_cast<int>(std::floor(std::log10(three_digits(size))));
-    return fmt::format("{:.{}f}", value, decimals);
-  }
-  std::string digits = fmt::format("{:.0f}", size);
-  for (std::size_t end = digits.size(); end > 3; end -= 3) {
-    digits.insert(end - 3, ",");
-  }
-  return value < 0 ? "-" + digits : digits;
-}
-
-std::string estimate_text(double value) { return figure_text(three_digits(value)); }
 
 std::string gain_text(double gain) {
   return std::abs(gain) < 0.005 ? "0%" : fmt::format("{:+.0f}%", gain * 100);

@@ -24,10 +24,6 @@ struct Rows {
 };
 std::string terminal_table(const Rows& rows);
 
-/// Three significant digits, or all of the whole part: 0.412, 38.5, 12,400.
-std::string figure_text(double value);
-/// Only three significant digits, which is all that an estimate deserves: 128,000.
-std::string estimate_text(double value);
 /// 0.31 as "+31%".
 std::string gain_text(double gain);
 /// "VALUE (LOW to HIGH)".

@@ -4,6 +4,7 @@
 
 #include "base/text.hpp"
 #include "collectives/choice/ring_search.hpp"
+#include "tools/render/fabric_labels.hpp"
 #include "tools/render/text_table.hpp"
 #include "tools/views/views.hpp"
 
@@ -70,7 +71,7 @@ std::string text_of(const CollectiveSweep& result) {
   const Value& rows = fields.at("results");
   std::string text =
       fmt::format("Simulated {} on GPUs {} of {}\n\n", operation_names(result.request.operation),
-                  to_text(group.gpus()), group.fabric().spec().id);
+                  to_text(group.gpus()), title_of(group.fabric().spec()));
   text += table_of(
       rows, {column("size (B)", "bytes", "{:.0f}"), column("time (us)", "time_us", "{:.2f}"),
              column("algbw (GB/s)", "algbw_gb_s", "{:.2f}"),

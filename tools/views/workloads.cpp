@@ -2,6 +2,7 @@
 
 #include "api/commands/predict.hpp"
 #include "api/commands/train.hpp"
+#include "tools/render/fabric_labels.hpp"
 #include "tools/render/text_table.hpp"
 #include "tools/views/views.hpp"
 
@@ -65,9 +66,9 @@ std::string text_of(const PredictResult& result) {
       "{} ({} weights, {} KV) under {}, {} tokens in and {} out\n"
       "{}, {} x {}: tp {}, pp {}, ep {}, replicas {}\n\n",
       field("model"), field("weights"), field("kv"), field("engine"), field("input_tokens"),
-      field("output_tokens"), field("fabric"), fields.at("gpus").items().size(),
-      result.request.predictor.fabric().spec().gpu.id, field("tp"), field("pp"), field("ep"),
-      field("replicas"));
+      field("output_tokens"), title_of(result.request.predictor.fabric().spec()),
+      fields.at("gpus").items().size(), result.request.predictor.fabric().spec().gpu.id,
+      field("tp"), field("pp"), field("ep"), field("replicas"));
   const bool arrivals = result.runs.front().workload.requests_per_s.has_value();
   const Column load =
       arrivals ? column("rate", "rate_per_s", "{:g}/s") : column("clients", "concurrency");
@@ -81,7 +82,7 @@ std::string text_of(const TrainResult& result) {
   const MicroBatches& batches = result.step.micro_batches;
   const std::string heading = fmt::format(
       "{} on {}: {} over {} ranks of tp {}, each in {} micro-batch{} of {:.0f} tokens{}", model.id,
-      fabric.spec().id, strategy_names(job.strategy), result.step.data_parallel, job.tp,
+      title_of(fabric.spec()), strategy_names(job.strategy), result.step.data_parallel, job.tp,
       batches.count, batches.count == 1 ? "" : "es", batches.tokens,
       batches.recompute ? ", recomputing activations" : "");
   return wrapped(heading) + "\n" +

@@ -100,6 +100,7 @@ Value resolve(const FabricText& fabric, std::vector<std::string> chain) {
   Value document = parse_one(fabric);
   const Value* extends = document.find("extends");
   if (extends == nullptr) {
+    note_costed_servers(document, Value(document));
     return document;
   }
   const FabricText parent = find_fabric(extends->as_text(), fabric.file, extends->place());
@@ -118,6 +119,7 @@ Value resolve(const FabricText& fabric, std::vector<std::string> chain) {
   base.erase("name");
   document.erase("extends");
   merge(base, document);
+  note_costed_servers(base, document);
   return base;
 }
 
@@ -205,6 +207,11 @@ std::vector<std::string> preset_names() {
   return names;
 }
 
+bool describes_a_preset(const std::string& name) {
+  const std::string line = "name = \"" + name + '"';
+  return std::ranges::any_of(presets(), [&](auto& preset) { return contains(preset.text, line); });
+}
+
 FabricText find_fabric(const std::string& name, const std::string& written_in,
                        const std::string& place) {
   const std::string path = path_beside(written_in, name);
@@ -252,6 +259,17 @@ void merge(Value& base, const Value& over) {
   }
   if (!over.place().empty()) {
     base.written_at(over.place());
+  }
+}
+
+void note_costed_servers(Value& document, const Value& change) {
+  if (const Value* cost = change.find("cost")) {
+    const Value* cluster = document.find("cluster");
+    const Value* given = cluster != nullptr ? cluster->find("nodes") : nullptr;
+    const Value nodes = given != nullptr ? *given : Value(1);
+    for (const Value::Entry& entry : cost->entries()) {
+      assign(document, std::array<std::string_view, 2>{costed_servers, entry.key}, nodes);
+    }
   }
 }
 

@@ -20,11 +20,19 @@ struct FabricText {
 FabricText find_fabric(const std::string& name, const std::string& written_in,
                        const std::string& place);
 
+/// Whether this is the `name` in a preset's file.
+bool describes_a_preset(const std::string& name);
+
 /// The document merged over all that it extends.
 Value fabric_document(const FabricText& fabric);
 
 /// Tables merge by key, [[cpu]] and [[switch]] by name, and [[link]] by its ends.
 void merge(Value& base, const Value& over);
+
+/// The key under which a document keeps how many servers each key of its [cost] was written for.
+inline constexpr std::string_view costed_servers = "costed servers";
+/// Notes that the [cost] keys of `change`, which `document` now holds, are for its present servers.
+void note_costed_servers(Value& document, const Value& change);
 
 /// Applies "table.key=value". In an array, "switch.sw0.key" picks one entry and "switch.key" all.
 void apply_override(Value& document, const std::string& assignment);

@@ -160,14 +160,18 @@ CollectiveSettings read_collectives(const Value& table) {
   return settings;
 }
 
-CostSpec read_cost(const Value& table) {
+/// A change in the number of servers scales the figures that were written before it.
+CostSpec read_cost(const Value& table, const Value& costed, int nodes) {
   table.allow_keys({"price", "power"});
+  const auto scale = [&](std::string_view key) {
+    return 1.0 * nodes / costed.at(key).as_count(1, most_gpus);
+  };
   CostSpec cost;
   if (const Value* price = table.find("price")) {
-    cost.price = price->as_number(0, 1e12);
+    cost.price = price->as_number(0, 1e12) * scale("price");
   }
   if (const Value* power = table.find("power")) {
-    cost.power = power->as_power();
+    cost.power = power->as_power() * scale("power");
   }
   return cost;
 }
@@ -197,9 +201,19 @@ void add_calibration(const Value& document, FabricSpec& spec, bool same_gpus = t
 FabricSpec read_spec(const FabricText& fabric, const FabricSource& source) {
   Value document = fabric_document(fabric);
   merge(document, source.changes);
+  note_costed_servers(document, source.changes);
+  // What the overrides alone say about the keys that must be told from the file's.
+  Value overridden = Value::table();
   for (const std::string& assignment : source.overrides) {
     apply_override(document, assignment);
+    const std::string table = name_key(assignment.substr(0, assignment.find_first_of(".=")));
+    if (table == "serving" || table == "cost") {
+      apply_override(overridden, assignment);
+    }
   }
+  note_costed_servers(document, overridden);
+  const Value costed = table_of(document, costed_servers);
+  document.erase(costed_servers);
   document.allow_keys({"format", "name", "gpu", "extends", "cpu", "switch", "link", "pcie",
                        "nvlink", "cluster", "collectives", "calibration", "cost", "serving",
                        "caveat"});
@@ -217,17 +231,11 @@ FabricSpec read_spec(const FabricText& fabric, const FabricSource& source) {
   }
   spec.cluster = read_cluster(document, spec);
   spec.collectives = read_collectives(table_of(document, "collectives"));
-  spec.cost = read_cost(table_of(document, "cost"));
+  spec.cost = read_cost(table_of(document, "cost"), costed, spec.cluster.nodes);
   add_calibration(document, spec);
   spec.serving = table_of(document, "serving");
   if (!spec.serving.is(Value::Kind::table)) {
     spec.serving.fail("expected a [serving] table");
-  }
-  Value overridden = Value::table();
-  for (const std::string& assignment : source.overrides) {
-    if (same_name(trim(assignment.substr(0, assignment.find_first_of(".="))), "serving")) {
-      apply_override(overridden, assignment);
-    }
   }
   for (const Value::Entry& entry : table_of(overridden, "serving").entries()) {
     spec.overridden_serving_keys.push_back(entry.key);

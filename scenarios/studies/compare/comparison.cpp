@@ -49,6 +49,7 @@ void add_grid(const Scenario& scenario, const Simulations& simulations, Comparis
   // One warning for each fabric and model is enough.
   std::set<std::pair<std::size_t, std::size_t>> refused;
   for (const std::size_t fabric : scenario.grid.fabrics) {
+    warn_of_invented_gpu(scenario.fabrics[fabric], comparison.warnings);
     const std::vector<Pairing> pairings = against_first(scenario.grid, fabric);
     for (const auto& [cell, first] : pairings) {
       CellResult result{simulations.outcome(cell)};
@@ -82,6 +83,9 @@ void add_grid(const Scenario& scenario, const Simulations& simulations, Comparis
 Comparison compare(const Scenario& scenario, const Workers& workers) {
   const Simulations simulations(scenario, workers);
   Comparison comparison{.warnings = scenario.warnings};
+  for (const FabricSpec& fabric : scenario.fabrics) {
+    comparison.warnings.add(fabric.warnings);
+  }
   comparison.warnings.add(simulations.warnings());
   add_grid(scenario, simulations, comparison);
   for (const Claim& claim : scenario.claims) {

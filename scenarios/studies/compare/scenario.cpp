@@ -60,7 +60,7 @@ class ScenarioReader {
     if (const Value* what_if = document_.find("what_if")) {
       read_what_ifs(*what_if);
     }
-    scenario_.warnings = selector_.unused_definitions();
+    scenario_.warnings.add(selector_.unused_definitions());
     return std::move(scenario_);
   }
 

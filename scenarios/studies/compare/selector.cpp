@@ -114,6 +114,9 @@ std::size_t Selector::fabric(const Value& name, const Value& keys) {
   const bool defined = !changes.entries().empty();
   FabricSource source = read_fabric_source(defined ? changes.at("extends") : name, file_.document,
                                            file_, command_line_);
+  for (const std::string& later : overrides) {
+    warn_if_outdone(command_line_.overrides, later, keys.at("set").place(), scenario_.warnings);
+  }
   source.overrides = concatenated({source.overrides, overrides});
   changes.erase("extends");
   source.changes = changes;

@@ -162,7 +162,7 @@ Reading Simulations::read_serving(Metric metric, const Cell& cell) const {
     const Ownership system{*fabric.cost.price, system_power(fabric)};
     const double cost_at_one_tok_s = token_cost(scenario_.economics, system, 1).total();
     reading.sample = ratio_of({cost_at_one_tok_s}, *reading.sample);
-    reading.account += fmt::format(" at {:.3g} {} per million", reading.sample->size,
+    reading.account += fmt::format(" at {} {} per million", estimate_text(reading.sample->size),
                                    scenario_.economics.currency);
   }
   return reading;

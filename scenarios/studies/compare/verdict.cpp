@@ -74,7 +74,7 @@ Evidence gather(const Measure& measure, const Simulations& simulations) {
 std::string mean_text(const Measure& measure, const Evidence& evidence) {
   const double mean = mean_of(evidence.samples).figure().value;
   return measure.relation == Relation::gain ? fmt::format("{:+.0f}%", mean * 100)
-                                            : fmt::format("{:.3g}", mean);
+                                            : estimate_text(mean);
 }
 
 Evidence subtracted(const Check& check, Evidence own, const Evidence& other) {

@@ -87,23 +87,31 @@ class CandidateReader {
     for (const Value& fabric : fabrics) {
       const FabricSource source = read_fabric_source(fabric, table, file_, command_line_);
       const FabricSpec base = load_study_fabric(source);
+      // Its price and power are for the servers that it has before --set and the grid.
+      const FabricSpec quoted =
+          command_line_.overrides.empty()
+              ? base
+              : load_study_fabric(read_fabric_source(fabric, table, file_, {}));
       std::vector<GridAxis> axes;
       if (const Value* grid = table.find("grid")) {
         read_axes(*grid, "", source, axes);
+        for (const GridAxis& axis : axes) {
+          warn_if_outdone(source.overrides, axis.front().assignment, grid->place(), plan_.warnings);
+        }
       }
       std::string name = with_details(base.id, texts_at(table, "set"));
       if (const Value* given = table.find("name")) {
         name = read_label(*given) + (fabrics.size() > 1 ? " " + base.id : "");
       }
       for (const std::vector<Choice>& point : grid_points(axes)) {
-        add(table, name, source, point);
+        add(table, name, source, point, quoted);
       }
     }
   }
 
  private:
   void add(const Value& table, std::string name, FabricSource source,
-           const std::vector<Choice>& point) {
+           const std::vector<Choice>& point, const FabricSpec& quoted) {
     std::vector<std::string> labels;
     for (const Choice& choice : point) {
       labels.push_back(choice.label);
@@ -126,23 +134,31 @@ class CandidateReader {
       return;
     }
     spec.id = name;
+    plan_.warnings.add(spec.warnings);
+    const double scale = 1.0 * spec.cluster.nodes / quoted.cluster.nodes;
+    if (spec.cost.price && spec.cost.price == quoted.cost.price) {
+      *spec.cost.price *= scale;
+    }
+    if (spec.cost.power && spec.cost.power == quoted.cost.power) {
+      *spec.cost.power *= scale;
+    }
     const Value* power = table.find("power");
-    const Ownership ownership{price_of(table, spec),
-                              power != nullptr ? power->as_power() : system_power(spec)};
+    const Ownership ownership{price_of(table, spec, scale),
+                              power != nullptr ? power->as_power() * scale : system_power(spec)};
     if (ownership.power <= Power()) {
       table.fail(fmt::format("{} draws no power; give it a `power` above zero", in_quotes(name)));
     }
     plan_.candidates.push_back({std::move(spec), ownership});
   }
 
-  [[nodiscard]] double price_of(const Value& table, const FabricSpec& spec) const {
+  [[nodiscard]] double price_of(const Value& table, const FabricSpec& spec, double scale) const {
     const Value* whole = table.find("price");
     const Value* chassis = table.find("chassis_price");
     if (whole != nullptr && chassis != nullptr) {
       chassis->fail("give `price` for the whole system or `chassis_price`, not both");
     }
     if (whole != nullptr) {
-      return read_price(*whole);
+      return read_price(*whole) * scale;
     }
     if (chassis != nullptr) {
       return (read_price(*chassis) + price_of_parts(spec)) * spec.cluster.nodes;

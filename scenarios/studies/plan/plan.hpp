@@ -50,6 +50,7 @@ struct Plan {
   std::vector<Candidate> candidates;
   /// Points of a grid whose parts do not go together.
   std::vector<Rejection> unbuildable;
+  Warnings warnings;
 };
 
 /// A shipped example's name or a path.

@@ -81,7 +81,9 @@ void hold_contest(const Plan& plan, Ranking& ranking) {
 }  // namespace
 
 Ranking rank(const Plan& plan, SearchResult found) {
-  Ranking ranking{.rejected = std::move(found.rejected), .combinations = found.combinations};
+  Ranking ranking{.rejected = std::move(found.rejected),
+                  .combinations = found.combinations,
+                  .warnings = plan.warnings};
   std::vector<Option>& options = ranking.options;
   for (Offer& offer : found.offers) {
     options.push_back(priced(plan, std::move(offer)));
@@ -93,7 +95,8 @@ Ranking rank(const Plan& plan, SearchResult found) {
   std::ranges::stable_sort(options, {}, [](const Option& option) { return option.cost.value; });
   ranking.cheapest_at_demand =
       std::ranges::min_element(options, {}, &Option::cost_at_demand) - options.begin();
-  ranking.warnings = options.front().offer.warnings;
+  warn_of_invented_gpu(plan.candidates[options.front().offer.candidate].fabric, ranking.warnings);
+  ranking.warnings.add(options.front().offer.warnings);
   hold_contest(plan, ranking);
   return ranking;
 }

@@ -60,7 +60,7 @@ struct Ranking {
   std::optional<Contest> contest;
   /// The position of the lowest cost_at_demand.
   std::size_t cheapest_at_demand = 0;
-  /// Those of the winner and the runner-up.
+  /// Those of the plan, the winner and the runner-up.
   Warnings warnings;
 };
 

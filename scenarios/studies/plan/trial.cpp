@@ -145,8 +145,8 @@ std::string Trial::violation() const {
   const RunPoint& run = curves_.workloads[most_strained()].front();
   const bool first_token = run.strain == strain_of(run.ttft, entry.limits.ttft);
   return fmt::format(
-      "too slow: at best {} is {:.4g} ms on {} ({}, concurrency {}), over the limit of {:g} ms",
-      first_token ? "TTFT" : "TPOT", in_ms(first_token ? run.ttft : run.tpot),
+      "too slow: at best {} is {} on {} ({}, concurrency {}), over the limit of {:.10g} ms",
+      first_token ? "TTFT" : "TPOT", to_text(first_token ? run.ttft : run.tpot),
       lengths_text(entry.lengths), layout_text(curves_.layout, curves_.attention_dp), run.clients,
       in_ms(first_token ? *entry.limits.ttft : *entry.limits.tpot));
 }
