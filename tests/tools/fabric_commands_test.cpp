@@ -69,7 +69,7 @@ TEST_CASE("show gives the wiring, every pair and the origin of each figure") {
       run_cli({"show", "nvlink-pairs", "--set", "calibration.parameters.port_latency=0.25"}).out;
   for (const char* part :
        {"└─ sw0", "GPU0  X     NV12  PIX   PIX   SYS", "Bisection bandwidth", "pex89144, sourced",
-        "pex89144, assumed: power", "calibrated: port_latency 0.25 us"}) {
+        "epyc-turin, assumed: most_sockets", "calibrated: port_latency 0.25 us"}) {
     CHECK_CONTAINS(text, part);
   }
 }
