@@ -10,6 +10,7 @@
 #include "api/idle_settings.hpp"
 #include "base/files.hpp"
 #include "base/text.hpp"
+#include "topologies/spec/doubtful_figures.hpp"
 #include "topologies/spec/load.hpp"
 
 namespace fabricast {
@@ -124,6 +125,7 @@ std::unique_ptr<Result> run_command(const Arguments& arguments, Disk disk) {
   });
   std::unique_ptr<Result> result = arguments.command().run(arguments);
   result->inputs = inputs;
+  result->warnings.add(doubtful_figures(arguments.keys()));
   warn_of_idle_settings(arguments, *result);
   return result;
 }

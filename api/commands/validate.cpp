@@ -36,6 +36,7 @@ ValidateResult::ValidateResult(ValidateRequest given) : request(std::move(given)
   std::size_t scored = 0;
   for (const Table& table : read_measurements(request.source)) {
     tables.push_back(score(table, simulate(table, catalog, request.workers)));
+    warnings.add(table.warnings);
     warn_of_refusals(tables.back(), warnings);
     scored += tables.back().rows.size();
   }

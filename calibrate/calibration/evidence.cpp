@@ -129,7 +129,7 @@ Evidence gather_evidence(const std::vector<std::string>& files, const FabricSpec
     const std::string text = read_text_file(file);
     std::string kind = log_kind_names(LogKind::collectives_table);
     if (detect_log_kind(text) == LogKind::collectives_table) {
-      std::ranges::move(sweeps_of_fabric(read_sweeps(text, file), spec, file),
+      std::ranges::move(sweeps_of_fabric(read_sweeps(text, file, evidence.warnings), spec, file),
                         std::back_inserter(evidence.sweeps));
     } else {
       const Log log = read_log(text, file);

@@ -19,7 +19,7 @@ bool is_collectives_table(std::string_view text) {
 }
 
 void read_collectives_table(std::string_view text, Log& log) {
-  for (const Sweep& sweep : read_sweeps(text, log.file)) {
+  for (const Sweep& sweep : read_sweeps(text, log.file, log.warnings)) {
     CollectiveRun run{.place = sweep.rows.front().place,
                       .operation = sweep.operation,
                       .ranks = static_cast<int>(sweep.gpus.size()),

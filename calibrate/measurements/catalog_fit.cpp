@@ -105,6 +105,7 @@ CatalogFit fit_catalog(const CatalogFitRequest& request) {
   std::erase_if(names, [&](const std::string& name) { return !fits_any_of(result.groups, name); });
   const std::vector<Table> tables =
       read_measurements({.folders = request.folders, .tables = names});
+  result.warnings.add(tables.back().warnings);
 
   Parameters start = request.warm ? Parameters::catalog() : catalog_without(result.groups);
   for (std::size_t stage = 0; !request.warm && stage + 1 < result.groups.size(); ++stage) {

@@ -74,6 +74,7 @@ Table read_joined(const TableKind& kind, const std::vector<std::string>& folders
     }
   }
   joined.name = kind.name;
+  joined.warnings = machines.warnings;
   joined.setups = std::move(setups);
   return joined;
 }

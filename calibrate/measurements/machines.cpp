@@ -83,6 +83,7 @@ const Machine& Machines::find(std::string_view name, const std::string& place) {
     FabricSource source = common_;
     source.fabric = sources_.at(*known);
     FabricSpec spec = load_fabric_spec(source);
+    warnings.add(spec.warnings);
     const auto twin = std::ranges::find_if(
         loaded_, [&](const auto& other) { return same_server(other.second.spec, spec); });
     const Machine machine{.name = *known,

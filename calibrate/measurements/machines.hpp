@@ -39,6 +39,9 @@ class Machines {
   [[nodiscard]] MeasuredFabric fabric(const Machine& machine,
                                       std::vector<std::string> overrides) const;
 
+  /// Of the fabric files found so far. The readers of tables add theirs.
+  Warnings warnings;
+
  private:
   struct Loaded {
     Machine machine;

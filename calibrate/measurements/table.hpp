@@ -84,6 +84,8 @@ struct Table {
   std::function<std::vector<Finding>(const std::vector<RowResult>&)> review;
   /// Optional. The parameters that size error bars, from the results of left-out fits.
   std::function<Estimates(const std::vector<RowResult>&)> size_errors;
+  /// From reading it and its machines.
+  Warnings warnings;
 };
 
 /// With a refusal in place of an exception.

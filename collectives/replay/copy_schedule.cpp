@@ -34,6 +34,7 @@ class ScheduleReader {
     if (schedule_.graph.tasks().empty()) {
       schedule_.warnings.add(file_ + " has a header and no transfers");
     }
+    schedule_.warnings.add(rows_.warnings());
     resolve_forward_references();
     refuse_cycles();
     return std::move(schedule_);

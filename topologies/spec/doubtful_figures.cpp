@@ -88,7 +88,8 @@ std::string doubt_about_size(std::string_view text, std::string_view key, std::s
 }
 
 void collect(const Value& value, std::string_view key, std::string_view table, Warnings& warnings) {
-  if (is_one_of(key, "name about assumptions source sources caveat parameters gpus report trace")) {
+  if (is_one_of(key,
+                "name about assumptions source sources caveat parameters set gpus report trace")) {
     return;
   }
   if (value.is(Value::Kind::table)) {

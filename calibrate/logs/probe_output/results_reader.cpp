@@ -3,6 +3,7 @@
 
 #include <fmt/core.h>
 
+#include "base/text.hpp"
 #include "calibrate/logs/nccl/environment.hpp"
 #include "calibrate/logs/nccl/run_builder.hpp"
 #include "calibrate/logs/probe_output/report.hpp"
@@ -64,9 +65,9 @@ class ResultsReader {
     return result.at(key).as_number() == host_end ? host_end : gpu_at(result, key);
   }
 
-  /// A newer probe may add kinds of tests, which are passed over.
+  /// A newer probe may add kinds of tests.
   void read_result(const Value& result) {
-    const std::string test = result.at("test").as_text();
+    const std::string test = lower_case(trim(result.at("test").as_text()));
     const std::string series = result.at("series").as_text();
     if (test == "failure") {
       log_.failures.push_back(fmt::format("{}: {}", series, result.at("cause").as_text()));
@@ -82,6 +83,9 @@ class ResultsReader {
       read_gemm(result);
     } else if (test == "collective") {
       read_collective(result, series);
+    } else {
+      log_.warnings.add(
+          fmt::format("{}: passing over the unknown test {}", log_.file, in_quotes(test)));
     }
   }
 

@@ -1,5 +1,7 @@
 #include "calibrate/measurements/tables/cells.hpp"
 
+#include <algorithm>
+#include <array>
 #include <cctype>
 #include <cmath>
 
@@ -15,17 +17,51 @@ constexpr std::size_t most_rows = 200'000;
 constexpr double smallest_figure = 1e-9;
 constexpr double largest_figure = 1e15;
 constexpr int largest_count = 100'000'000;
+/// Tables carry these for people, and no score depends on them.
+constexpr std::array descriptive_columns{"source",  "note",           "notes",     "comment",
+                                         "routing", "both_ways_gb_s", "latency_us"};
 
 }  // namespace
 
 Cells::Cells(std::string_view text, const std::string& file,
-             const std::vector<std::string>& required)
-    : file_(file), csv_(text, file, required) {}
+             const std::vector<std::string>& required, Warnings* warnings)
+    : file_(file), csv_(text, file, required), warnings_(warnings) {}
+
+CsvReader::Column Cells::find(std::string_view column) const {
+  if (!asked_for_.contains(column)) {
+    asked_for_.emplace(column);
+  }
+  return csv_.column(column);
+}
+
+void Cells::warn_of_unused_columns() const {
+  std::set<CsvReader::Column> known;
+  std::vector<std::string> absent;
+  for (const std::string& name : asked_for_) {
+    known.insert(csv_.column(name));
+    if (csv_.column(name) == CsvReader::absent) {
+      absent.push_back(name);
+    }
+  }
+  const std::vector<std::string>& header = csv_.header();
+  for (CsvReader::Column column = 0; column < std::ssize(header); ++column) {
+    const auto is_named = [&](std::string_view name) { return same_name(name, header[column]); };
+    if (!known.contains(column) && !header[column].empty() &&
+        std::ranges::none_of(descriptive_columns, is_named)) {
+      warnings_->add(fmt::format("{}: ignoring the {}", file_,
+                                 unknown_name("column", header[column], absent)));
+    }
+  }
+}
 
 bool Cells::next_row() {
   if (!csv_.next_row()) {
     if (rows_ == 0) {
       throw InputError(file_, "the table has no rows below its header; add some, or remove it");
+    }
+    if (warnings_ != nullptr) {
+      warn_of_unused_columns();
+      warnings_->add(csv_.warnings());
     }
     return false;
   }
@@ -42,11 +78,11 @@ std::string Cells::place(std::string_view column) const {
 }
 
 std::string Cells::text(std::string_view column) const {
-  return std::string(csv_.text(csv_.column(column)));
+  return std::string(csv_.text(find(column)));
 }
 
 double Cells::positive(std::string_view column) const {
-  const double figure = csv_.number(csv_.column(column));
+  const double figure = csv_.number(find(column));
   if (figure < smallest_figure || figure > largest_figure) {
     throw InputError(place(column), fmt::format("expected a figure above zero and below {:g}, "
                                                 "not {}",
@@ -64,7 +100,7 @@ std::optional<double> Cells::reported(std::string_view column) const {
 }
 
 int Cells::count(std::string_view column, int lowest) const {
-  const double figure = csv_.number(csv_.column(column));
+  const double figure = csv_.number(find(column));
   if (figure < lowest || figure > largest_count || figure != std::floor(figure)) {
     throw InputError(place(column), fmt::format("expected a whole number from {} to {}, not {}",
                                                 lowest, largest_count, in_quotes(text(column))));
@@ -75,8 +111,7 @@ int Cells::count(std::string_view column, int lowest) const {
 Bytes Cells::size(std::string_view column) const {
   const std::string cell = text(column);
   const bool has_unit = !cell.empty() && std::isalpha(static_cast<unsigned char>(cell.back())) != 0;
-  return parse_bytes(has_unit ? cell : fmt::format("{}", csv_.number(csv_.column(column))),
-                     place(column));
+  return parse_bytes(has_unit ? cell : fmt::format("{}", csv_.number(find(column))), place(column));
 }
 
 GpuList Cells::gpus(std::string_view column) const {

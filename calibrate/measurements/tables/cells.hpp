@@ -1,6 +1,7 @@
 #pragma once
 
 #include <optional>
+#include <set>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -15,8 +16,10 @@ namespace fabricast {
 /// and the column. A column that the table lacks reads as empty.
 class Cells {
  public:
-  /// `text` must outlive this.
-  Cells(std::string_view text, const std::string& file, const std::vector<std::string>& required);
+  /// `text` must outlive this. After the last row, `warnings` is told of each column that was never
+  /// asked for.
+  Cells(std::string_view text, const std::string& file, const std::vector<std::string>& required,
+        Warnings* warnings = nullptr);
 
   /// False at the end. Throws an InputError for a table with no rows, or with too many.
   bool next_row();
@@ -46,8 +49,13 @@ class Cells {
   }
 
  private:
+  [[nodiscard]] CsvReader::Column find(std::string_view column) const;
+  void warn_of_unused_columns() const;
+
   std::string file_;
   CsvReader csv_;
+  Warnings* warnings_;
+  mutable std::set<std::string, std::less<>> asked_for_;
   std::size_t rows_ = 0;
 };
 

@@ -46,10 +46,10 @@ Simulator simulator_of(const Fabric& fabric, Operation operation, const GpuList&
 
 }  // namespace
 
-std::vector<Sweep> read_sweeps(std::string_view text, const std::string& file) {
+std::vector<Sweep> read_sweeps(std::string_view text, const std::string& file, Warnings& warnings) {
   std::vector<Sweep> sweeps;
   std::map<std::string, std::size_t> positions;
-  for (Cells cells(text, file, {"op", "bytes", "time_us"}); cells.next_row();) {
+  for (Cells cells(text, file, {"op", "bytes", "time_us"}, &warnings); cells.next_row();) {
     const Bytes size = cells.size("bytes");
     if (size == bytes(0)) {
       continue;
@@ -87,7 +87,7 @@ Setup setup_of(const Sweep& sweep, Machine machine,
 
 Table collectives_table(std::string_view text, const std::string& file, Machines& machines) {
   Table table{.rows_worth_fitting = 100, .reads_afresh = true};
-  for (const Sweep& sweep : read_sweeps(text, file)) {
+  for (const Sweep& sweep : read_sweeps(text, file, machines.warnings)) {
     const Machine& machine = machines.find(sweep.fabric, sweep.rows.front().place + ": fabric");
     table.setups.push_back(setup_of(
         sweep, machine,

@@ -32,7 +32,7 @@ struct Sweep {
 
 /// In the order of their first rows. Leaves out rows of size zero, which nccl-tests prints for
 /// messages too small to split.
-std::vector<Sweep> read_sweeps(std::string_view text, const std::string& file);
+std::vector<Sweep> read_sweeps(std::string_view text, const std::string& file, Warnings& warnings);
 
 /// Its rows, simulated on what `build` makes of the parameters, with that fabric's [collectives].
 Setup setup_of(const Sweep& sweep, Machine machine, std::function<Fabric(const Parameters&)> build);

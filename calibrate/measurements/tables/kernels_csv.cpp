@@ -71,15 +71,15 @@ Kernel read_experts(const Cells& cells, const GpuPart& gpu) {
 }
 
 /// `shape` lists the columns that `read` needs.
-Table kernel_table(std::string_view text, const std::string& file, const std::string& metric,
-                   const std::vector<std::string>& shape,
+Table kernel_table(std::string_view text, const std::string& file, Warnings& warnings,
+                   const std::string& metric, const std::vector<std::string>& shape,
                    Kernel (*read)(const Cells&, const GpuPart&)) {
   std::vector<std::string> required{"gpu", "time_us"};
   required.insert(required.end(), shape.begin(), shape.end());
   const auto kernels = std::make_shared<std::vector<Kernel>>();
   Table table;
   std::map<std::string, std::size_t> positions;
-  for (Cells cells(text, file, required); cells.next_row();) {
+  for (Cells cells(text, file, required, &warnings); cells.next_row();) {
     const GpuPart& gpu = catalog_part<GpuPart>(cells.text("gpu"), cells.place("gpu"));
     const auto [position, is_new] = positions.emplace(gpu.id, table.setups.size());
     if (is_new) {
@@ -105,18 +105,19 @@ Table kernel_table(std::string_view text, const std::string& file, const std::st
 
 }  // namespace
 
-Table gemm_table(std::string_view text, const std::string& file, Machines& /*machines*/) {
-  return kernel_table(text, file, "GEMM time", {"dtype", "m", "n", "k"}, read_gemm);
+Table gemm_table(std::string_view text, const std::string& file, Machines& machines) {
+  return kernel_table(text, file, machines.warnings, "GEMM time", {"dtype", "m", "n", "k"},
+                      read_gemm);
 }
 
-Table attention_table(std::string_view text, const std::string& file, Machines& /*machines*/) {
-  return kernel_table(text, file, "attention time",
+Table attention_table(std::string_view text, const std::string& file, Machines& machines) {
+  return kernel_table(text, file, machines.warnings, "attention time",
                       {"phase", "kv_dtype", "batch", "seq", "heads", "kv_heads", "head_dim"},
                       read_attention);
 }
 
-Table experts_table(std::string_view text, const std::string& file, Machines& /*machines*/) {
-  return kernel_table(text, file, "experts time",
+Table experts_table(std::string_view text, const std::string& file, Machines& machines) {
+  return kernel_table(text, file, machines.warnings, "experts time",
                       {"dtype", "tokens", "hidden", "expert_intermediate", "experts",
                        "experts_per_token", "tp", "ep"},
                       read_experts);

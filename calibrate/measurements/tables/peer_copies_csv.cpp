@@ -24,7 +24,7 @@ Simulator simulator_of(const Fabric& fabric, int src, int dst) {
 // The latency column averages queued copies, which is not the delay of a route; it is not scored.
 Table peer_copies_table(std::string_view text, const std::string& file, Machines& machines) {
   Table table;
-  for (Cells cells(text, file, {"fabric", "src", "dst", "p2p", "one_way_gb_s"});
+  for (Cells cells(text, file, {"fabric", "src", "dst", "p2p", "one_way_gb_s"}, &machines.warnings);
        cells.next_row();) {
     const Machine& machine = machines.find(cells.text("fabric"), cells.place("fabric"));
     const int src = cells.count("src", 0);

@@ -160,7 +160,8 @@ Table serving_table(std::string_view text, const std::string& file, Machines& ma
               .size_errors = serving_error_sizes};
   const auto runs = std::make_shared<std::vector<Run>>();
   std::map<std::string, std::size_t> positions;
-  for (Cells cells(text, file, {"fabric", "model", "input", "output", "concurrency"});
+  for (Cells cells(text, file, {"fabric", "model", "input", "output", "concurrency"},
+                   &machines.warnings);
        cells.next_row();) {
     const Machine& machine = machines.find(cells.text("fabric"), cells.place("fabric"));
     const Run& run = runs->emplace_back(read_run(cells, file));

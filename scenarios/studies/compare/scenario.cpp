@@ -7,6 +7,7 @@
 
 #include "base/text.hpp"
 #include "scenarios/studies/compare/selector.hpp"
+#include "topologies/spec/doubtful_figures.hpp"
 
 namespace fabricast {
 namespace {
@@ -204,7 +205,9 @@ StudyFile open_scenario(const std::string& name) {
 }
 
 Scenario read_scenario(const StudyFile& file, const FabricSource& command_line) {
-  return ScenarioReader(file, command_line).read();
+  Scenario scenario = ScenarioReader(file, command_line).read();
+  scenario.warnings.add(doubtful_figures(file.document));
+  return scenario;
 }
 
 Scenario side_by_side(const std::vector<FabricSource>& fabrics, const Deployment& deployment,

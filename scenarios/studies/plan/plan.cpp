@@ -5,6 +5,7 @@
 #include <fmt/core.h>
 
 #include "scenarios/studies/plan/candidates.hpp"
+#include "topologies/spec/doubtful_figures.hpp"
 
 namespace fabricast {
 namespace {
@@ -87,6 +88,7 @@ Plan read_plan(const StudyFile& file, const FabricSource& command_line) {
     plan.demand_tok_s = demand->at("output_tok_s").as_number(1e-3, 1e12);
   }
   plan.economics = read_economics(document);
+  plan.warnings.add(doubtful_figures(document));
   read_candidates(file, command_line, plan);
   return plan;
 }
