@@ -41,6 +41,11 @@ Power system_power(const FabricSpec& spec) {
     return *spec.cost.power;
   }
   Power server = rest_of_server + spec.gpu.power * spec.gpu_count;
+  // An HGX H200 draws 2.0 to 2.2 kW beyond its GPUs (MLPerf Inference, wall power less their caps).
+  // A DGX A100 draws 1.1 kW, which its other parts account for.
+  if (spec.nvlink.kind == NvlinkKind::nvswitch && spec.gpu.nvlink_generation >= 4) {
+    server += watts(60) * spec.gpu_count;
+  }
   for (const CpuSpec& cpu : spec.cpus) {
     server += cpu.part.power;
   }

@@ -197,7 +197,7 @@ class PlanReport {
                     " Idle power, rack space, staff and financing are left out.");
     items.push_back(fmt::format(
         "Where no power is given, a server draws the rated power of its GPUs, CPUs and switches, "
-        "and {:g} W more.",
+        "and {:g} W more, besides its NVSwitches.",
         in_watts(rest_of_server)));
     items.push_back(fmt::format("The search covered {} of fabric and layout.",
                                 counted(ranking_.combinations, "combination")));
