@@ -23,6 +23,8 @@ function(fabricast_precompile target)
 endfunction()
 
 function(fabricast_reuse_headers target precompiled)
+  # The types in those headers keep the visibility that they were compiled with.
+  set_target_properties(${target} PROPERTIES CXX_VISIBILITY_PRESET hidden)
   if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU" AND NOT CMAKE_DISABLE_PRECOMPILE_HEADERS)
     # As the headers were compiled; a program would otherwise get -fPIE.
     target_compile_options(${target} PRIVATE -fPIC)
