@@ -23,7 +23,8 @@ Value layout_fields(const Layout& layout, bool attention_dp) {
                        {"pp", layout.pp},
                        {"ep", layout.ep},
                        {"replicas", layout.replicas},
-                       {"attention_dp", attention_dp}});
+                       {"attention_dp", attention_dp},
+                       {"gpu_list", layout.gpus.empty() ? Value() : Value(to_text(layout.gpus))}});
 }
 
 Value prediction_fields(const Workload& workload, const Prediction& prediction,

@@ -60,9 +60,9 @@ std::vector<Flag> around_serving_flags(std::vector<Flag> before, const std::vect
       {"--pp", "N", "Pipeline stages (default: 1)"},
       {"--ep", "N", "Ways to split the experts within the tp group (default: 1)"},
       {"--replicas", "N", "Independent copies of the model (default: 1)"},
-      {"--gpus", "LIST", "The GPUs to use, tp varying fastest (default: in index order)"},
+      {"--gpus", "LIST", "The GPUs to use, tp varying fastest (default: grouped by the wiring)"},
       {"--weights", "TYPE", "bf16, fp8, int8, int4, nvfp4 or mxfp4 (default: the checkpoint's)"},
-      {"--kv", "TYPE", "Type of the KV cache (default: bf16)"},
+      {"--kv", "TYPE", "Type of the KV cache (default: the checkpoint's, usually bf16)"},
       {"--engine", "NAME[:VERSION]", "vllm (default), trtllm or sglang; newest unless named"}};
   before.insert(before.end(), serving.begin(), serving.end());
   before.insert(before.end(), after.begin(), after.end());

@@ -108,10 +108,13 @@ CollectiveCurve::CollectiveCurve(Communicator communicator, Operation operation)
 
 CollectiveCurve::~CollectiveCurve() = default;
 
-Duration CollectiveCurve::time(Bytes size) const {
+Duration CollectiveCurve::time(Bytes size, std::optional<int> group) const {
   const auto [below, above] = state_->around(size);
   const double along = std::max(0.0, (size - below.size) / (above.size - below.size));
-  return below.result.time + (above.result.time - below.result.time) * along;
+  const auto time_of = [&](const Sample& sample) {
+    return group ? sample.result.group_times.at(*group) : sample.result.time;
+  };
+  return time_of(below) + (time_of(above) - time_of(below)) * along;
 }
 
 const CollectiveResult& CollectiveCurve::nearest(Bytes size) const {

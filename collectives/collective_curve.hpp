@@ -1,6 +1,7 @@
 #pragma once
 
 #include <memory>
+#include <optional>
 
 #include "collectives/communicator.hpp"
 
@@ -13,8 +14,8 @@ class CollectiveCurve {
   CollectiveCurve(Communicator communicator, Operation operation);
   ~CollectiveCurve();
 
-  /// Takes nanoseconds once the neighbouring sizes are known.
-  [[nodiscard]] Duration time(Bytes size) const;
+  /// Takes nanoseconds once the neighbouring sizes are known. Of one group, or else the slowest.
+  [[nodiscard]] Duration time(Bytes size, std::optional<int> group = {}) const;
   /// The simulated run nearest to `size`, for its algorithm, bottleneck and warnings.
   [[nodiscard]] const CollectiveResult& nearest(Bytes size) const;
 

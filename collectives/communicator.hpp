@@ -16,6 +16,8 @@ struct RingSet;
 struct CollectiveResult {
   /// Until the slowest group is done.
   Duration time;
+  /// Until each group is.
+  std::vector<Duration> group_times;
   Algorithm algorithm = Algorithm::ring;
   Protocol protocol = Protocol::simple;
   int channels = 0;

@@ -155,6 +155,8 @@ InspectResult::InspectResult(InspectRequest given)
     }
   } else if (const auto* dump = std::get_if<TopologyDump>(&content)) {
     warnings = dump->machine.warnings;
+  } else if (const Model* model = std::get_if<Model>(&content)) {
+    warnings = model->warnings;
   }
 }
 

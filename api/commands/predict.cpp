@@ -23,6 +23,13 @@ Value explanation_fields(const Prediction& prediction) {
   const TimeShares& shares = prediction.shares;
   const double step = in_ms(scheduler.mean_step);
   const Bytes unused = memory.total - memory.weights - memory.reserve - memory.kv_cache;
+  const auto kind_fields = [&](const LayerKindUse& kind) {
+    return Value::table({{"kind", kind.name},
+                         {"layers", kind.layers},
+                         {"weights_gb", in_gb(kind.weights)},
+                         {"request_cache_mb", 1000 * in_gb(kind.request_cache)},
+                         {"kernels_ms", step * kind.time_share}});
+  };
   return Value::table({{"memory_gb", in_gb(memory.total)},
                        {"weights_gb", in_gb(memory.weights)},
                        {"buffers_gb", in_gb(memory.reserve)},
@@ -40,7 +47,8 @@ Value explanation_fields(const Prediction& prediction) {
                        {"collective_latency_ms", step * shares.collective_latency},
                        {"collective_bandwidth_ms", step * shares.collective_bandwidth},
                        {"bubbles_ms", step * shares.bubbles},
-                       {"overhead_ms", step * shares.overhead}});
+                       {"overhead_ms", step * shares.overhead},
+                       {"layer_kinds", list_of(prediction.layer_kinds, kind_fields)}});
 }
 
 }  // namespace
@@ -75,8 +83,8 @@ Value PredictResult::fields() const {
   return Value::table(
       {{"fabric", request.predictor.fabric().spec().id},
        {"model", deployment.model.id},
-       {"weights", data_type_names(deployment.weights.value_or(deployment.model.weights))},
-       {"kv", data_type_names(deployment.kv)},
+       {"weights", data_type_names(deployment.weight_type())},
+       {"kv", data_type_names(deployment.kv_type())},
        {"engine", engine.name + (engine.version ? ":" + to_text(*engine.version) : "")},
        {"tp", layout.tp},
        {"pp", layout.pp},

@@ -26,6 +26,7 @@ Value TrainResult::fields() const {
                        {"communication_share", step.communication_share},
                        {"bottleneck", to_text(step.bottleneck)},
                        {"data_parallel", step.data_parallel},
+                       {"gpus", step.gpus},
                        {"micro_batches", step.micro_batches.count},
                        {"recompute", step.micro_batches.recompute},
                        {"memory_gb", in_gb(step.micro_batches.memory)}});

@@ -67,11 +67,15 @@ Execution extrapolate(const std::vector<Call>& calls, const std::vector<Costs>& 
   const double more = fewer + fill;
   const Execution shorter = execute_rounds(calls, costs, fewer);
   Execution whole = execute_rounds(calls, costs, more);
-  // Long delays can keep a short pipeline's stages from meeting, but no round beats the wire.
+  // Long delays can keep a short pipeline's stages from meeting, but no round beats the wire. The
+  // busiest wire is the slowest call's, so a call that ends sooner is held to its part of that
+  // time.
+  const Duration slowest = std::ranges::max(whole.finishes);
   const Duration on_the_wire = link_time_of(calls.front().group->fabric(), whole) / more;
   for (std::size_t call = 0; call < calls.size(); ++call) {
     const Duration each_round = (whole.finishes[call] - shorter.finishes[call]) / fill;
-    whole.finishes[call] += std::max(each_round, on_the_wire) * (all - more);
+    whole.finishes[call] +=
+        std::max(each_round, on_the_wire * (whole.finishes[call] / slowest)) * (all - more);
   }
   for (Bytes& carried : whole.carried) {
     carried *= all / more;
@@ -121,6 +125,7 @@ CollectiveResult time_calls(const std::vector<Call>& calls, Rounds rounds) {
   std::size_t slowest = 0;
   for (std::size_t call = 0; call < calls.size(); ++call) {
     const Duration time = costs[call].with_launch(execution.finishes[call]);
+    result.group_times.push_back(time);
     if (time > result.time) {
       result.time = time;
       slowest = call;

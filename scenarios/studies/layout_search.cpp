@@ -5,6 +5,8 @@
 
 #include <fmt/core.h>
 
+#include "scenarios/workloads/placement.hpp"
+
 namespace fabricast {
 namespace {
 
@@ -59,6 +61,14 @@ std::vector<Deployment> deployments_to_try(const ServedModel& model, const Fabri
       }
     }
   }
+  // Engines refuse these, but one GPU always keeps the blocks whole.
+  std::erase_if(all, [&](const Deployment& it) {
+    const int tp = *it.layout.tp;
+    return !keeps_blocks_whole(it.model, {.tp = has_attention_dp(it, fabric) ? 1.0 : tp,
+                                          .expert_tp = tp / it.layout.ep,
+                                          .ep = it.layout.ep,
+                                          .weights = it.model.weight_types(it.weight_type())});
+  });
   return all;
 }
 
@@ -71,9 +81,9 @@ std::string layout_text(const Layout& layout, bool attention_dp) {
   const auto above_one = [](std::string_view name, int ways) {
     return ways > 1 ? fmt::format(" {}{}", name, ways) : "";
   };
-  return fmt::format("tp{}{}{}{}{}", layout.tp.value_or(1), above_one("pp", layout.pp),
+  return fmt::format("tp{}{}{}{}{}{}", layout.tp.value_or(1), above_one("pp", layout.pp),
                      above_one("ep", layout.ep), attention_dp ? " attention-dp" : "",
-                     above_one("x", layout.replicas));
+                     above_one("x", layout.replicas), placement_text(layout.gpus));
 }
 
 Outcome fastest_run(const Predictor& predictor, const ServedModel& model,

@@ -121,8 +121,8 @@ std::string settings_text(const FabricSpec& spec) {
 std::string deployment_text(const Deployment& deployment) {
   const ServingEngine& engine = deployment.engine;
   std::vector<std::string> settings{
-      data_type_names(deployment.weights.value_or(deployment.model.weights)) + " weights",
-      data_type_names(deployment.kv) + " KV cache",
+      data_type_names(deployment.weight_type()) + " weights",
+      data_type_names(deployment.kv_type()) + " KV cache",
       engine.name + (engine.version ? " " + to_text(*engine.version) : "")};
   add_serving_keys(deployment.serving, settings);
   return join(settings, ", ");

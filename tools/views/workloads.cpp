@@ -2,6 +2,7 @@
 
 #include "api/commands/predict.hpp"
 #include "api/commands/train.hpp"
+#include "scenarios/workloads/placement.hpp"
 #include "tools/render/fabric_labels.hpp"
 #include "tools/render/text_table.hpp"
 #include "tools/views/views.hpp"
@@ -38,6 +39,22 @@ std::string result_table(const Value& rows, const Column& load, bool percentiles
   return table_of(rows, columns);
 }
 
+std::string layer_kinds(const Value& rows, const Column& load) {
+  Value kinds = Value::list();
+  for (const Value& row : rows.items()) {
+    for (Value kind : row.at("layer_kinds").items()) {
+      kind.set("concurrency", row.at("concurrency"));
+      kind.set("rate_per_s", row.at("rate_per_s"));
+      kinds.push(kind);
+    }
+  }
+  return "\nBy kind of layer, on one GPU\n" +
+         table_of(kinds, {load, column("kind", "kind"), column("layers", "layers"),
+                          figures("weights GB", "weights_gb"),
+                          figures("cache MB a request", "request_cache_mb"),
+                          figures("kernels ms a step", "kernels_ms")});
+}
+
 std::string explanation(const Value& rows, const Column& load) {
   return "\nMemory per GPU, GB\n" +
          table_of(rows, {load, figures("total", "memory_gb"), figures("weights", "weights_gb"),
@@ -54,7 +71,8 @@ std::string explanation(const Value& rows, const Column& load) {
                          figures("attention", "attention_ms"),
                          figures("collective latency", "collective_latency_ms"),
                          figures("collective bandwidth", "collective_bandwidth_ms"),
-                         figures("bubbles", "bubbles_ms"), figures("overhead", "overhead_ms")});
+                         figures("bubbles", "bubbles_ms"), figures("overhead", "overhead_ms")}) +
+         layer_kinds(rows, load);
 }
 
 }  // namespace
@@ -64,11 +82,12 @@ std::string text_of(const PredictResult& result) {
   const auto field = [&](std::string_view key) { return fields.at(key).as_text(); };
   const std::string heading = fmt::format(
       "{} ({} weights, {} KV) under {}, {} tokens in and {} out\n"
-      "{}, {} x {}: tp {}, pp {}, ep {}, replicas {}\n\n",
+      "{}, {} x {}: tp {}, pp {}, ep {}, replicas {}{}\n\n",
       field("model"), field("weights"), field("kv"), field("engine"), field("input_tokens"),
       field("output_tokens"), title_of(result.request.predictor.fabric().spec()),
       fields.at("gpus").items().size(), result.request.predictor.fabric().spec().gpu.id,
-      field("tp"), field("pp"), field("ep"), field("replicas"));
+      field("tp"), field("pp"), field("ep"), field("replicas"),
+      placement_text(result.runs.front().prediction.layout.gpus));
   const bool arrivals = result.runs.front().workload.requests_per_s.has_value();
   const Column load =
       arrivals ? column("rate", "rate_per_s", "{:g}/s") : column("clients", "concurrency");
@@ -81,10 +100,10 @@ std::string text_of(const TrainResult& result) {
   const auto& [job, fabric, model] = result.request;
   const MicroBatches& batches = result.step.micro_batches;
   const std::string heading = fmt::format(
-      "{} on {}: {} over {} ranks of tp {}, each in {} micro-batch{} of {:.0f} tokens{}", model.id,
-      title_of(fabric.spec()), strategy_names(job.strategy), result.step.data_parallel, job.tp,
-      batches.count, batches.count == 1 ? "" : "es", batches.tokens,
-      batches.recompute ? ", recomputing activations" : "");
+      "{} on {}: {} over {} ranks of tp {}{}, each in {} micro-batch{} of {:.0f} tokens{}",
+      model.id, title_of(fabric.spec()), strategy_names(job.strategy), result.step.data_parallel,
+      job.tp, placement_text(result.step.gpus), batches.count, batches.count == 1 ? "" : "es",
+      batches.tokens, batches.recompute ? ", recomputing activations" : "");
   return wrapped(heading) + "\n" +
          table_of(
              result.rows(),

@@ -77,7 +77,8 @@ Run read_run(const Cells& cells, const std::string& file) {
                        .pp = ways("pp"),
                        .ep = ways("ep"),
                        .replicas = ways("replicas"),
-                       .gpus = cells.gpus("gpus")};
+                       .gpus = cells.gpus("gpus"),
+                       .in_index_order = true};
   if (given("weights")) {
     deployment.weights = cells.choice("weights", data_type_names);
   }

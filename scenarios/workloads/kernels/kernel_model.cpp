@@ -108,7 +108,13 @@ struct KernelModel::State {
 
   Duration attention_launch;
   Rate decode_bandwidth;
+  /// Of MLA's decode kernels against those.
+  double latent_speed = 1;
+  /// Whether kernels read a KV head once for all its query heads.
+  bool groups_queries = true;
   FlopRate attention_rate;
+  Rate recurrent_bandwidth;
+  FlopRate recurrent_rate;
   double decode_rows = 0;
   double attention_tile = 0;
 
@@ -163,6 +169,15 @@ KernelModel::KernelModel(const GpuPart& gpu, const Parameters& parameters,
   state.attention_launch = microseconds(get("attention_launch"));
   state.decode_bandwidth = state.bandwidth * get("attention_bandwidth") * speeds.decode_attention;
   state.attention_rate = bf16 * get("attention_compute");
+  // Hand-written MLA kernels exist for the HBM GPUs from Hopper on; others fall back to Triton's.
+  const int generation = gpu.compute_capability / 10;
+  const bool is_nvidia = gpu.vendor == GpuVendor::nvidia;
+  state.latent_speed =
+      !is_nvidia || generation == 9 || generation == 10 ? 1 : get("latent_fallback");
+  // FlashAttention needs Ampere.
+  state.groups_queries = !is_nvidia || generation >= 8;
+  state.recurrent_bandwidth = state.bandwidth * get("recurrent_bandwidth");
+  state.recurrent_rate = bf16 * get("recurrent_compute");
   state.decode_rows = get("decode_attention_rows") / speeds.decode_attention;
   state.attention_tile = get("attention_tile");
   state.experts_launch = microseconds(get("experts_launch"));
@@ -198,11 +213,12 @@ Duration KernelModel::quantise_input(const Gemm& shape) const {
 Duration KernelModel::decode_attention(const AttentionHeads& shape, double sequences,
                                        double context) const {
   const State& gpu = *state_;
-  const double vectors = shape.kv_heads * shape.head_dim * (shape.latent ? 1 : 2);
+  const double readers = gpu.groups_queries || shape.latent ? shape.kv_heads : shape.heads;
+  const double vectors = readers * shape.head_dim * (shape.latent ? 1 : 2);
   const Duration memory = element_size(shape.kv) * vectors * context / gpu.decode_bandwidth;
   const double rows = std::max(shape.heads, shape.kv_heads * gpu.decode_rows);
   const Duration per_key = flops(4 * rows * shape.head_dim) / gpu.attention_rate;
-  const double loads = in_seconds(memory);
+  const double loads = in_seconds(memory) / (shape.latent ? gpu.latent_speed : 1);
   const double products = in_seconds(per_key) * (context + sequences * gpu.attention_tile);
   // This runs for every step of a simulation, so its knee takes a square root and no powers.
   return gpu.attention_launch + seconds(std::sqrt(loads * loads + products * products));
@@ -214,6 +230,15 @@ Duration KernelModel::prefill_attention(const AttentionHeads& shape, double toke
   const double padded = pairs + tokens * gpu.attention_tile;
   return gpu.attention_launch +
          flops(4 * shape.heads * shape.head_dim * padded) / gpu.attention_rate;
+}
+
+Duration KernelModel::recurrent_decode(Bytes state) const {
+  // It is read and written whole.
+  return state_->attention_launch + 2 * state / state_->recurrent_bandwidth;
+}
+
+Duration KernelModel::recurrent_prefill(Flops work) const {
+  return state_->attention_launch + work / state_->recurrent_rate;
 }
 
 Duration KernelModel::experts(const ExpertLayer& layer, double tokens) const {

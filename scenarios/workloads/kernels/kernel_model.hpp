@@ -40,9 +40,13 @@ struct ExpertLayer {
   DataType type = DataType::bf16;
   /// How unevenly tokens choose experts: the standard deviation of popularity over its mean.
   double skew = 0;
+  /// Whether an expert has three matrices, not two.
+  bool gated = true;
 
   /// Of one rank's slice of one expert.
-  [[nodiscard]] double parameters() const { return 3.0 * hidden * intermediate / tp; }
+  [[nodiscard]] double parameters() const {
+    return (gated ? 3.0 : 2.0) * hidden * intermediate / tp;
+  }
 };
 
 /// How a program's kernels compare with the ones that the parameters were fitted to.
@@ -75,6 +79,10 @@ class KernelModel {
   /// `tokens` queries that form `pairs` query-key pairs: n(n + 1)/2 for a whole prompt of n.
   [[nodiscard]] Duration prefill_attention(const AttentionHeads& shape, double tokens,
                                            double pairs) const;
+  /// One token for each of the sequences that have this much recurrent state in all.
+  [[nodiscard]] Duration recurrent_decode(Bytes state) const;
+  /// A recurrence over prompts, which kernels take in chunks.
+  [[nodiscard]] Duration recurrent_prefill(Flops work) const;
   /// On the busiest rank, when `tokens` are routed over all ranks.
   [[nodiscard]] Duration experts(const ExpertLayer& layer, double tokens) const;
   /// Norms, activations and copies that read and write `traffic` in all, without a launch cost.

@@ -17,8 +17,7 @@ std::vector<EmbeddedFile> catalog_files() {
 
 Model catalog_model(const EmbeddedFile& file) {
   const Value config = file.document();
-  const Value no_defaults = Value::table();
-  Model model = read_model(ModelConfig(config, config, no_defaults));
+  Model model = read_model(ModelConfig(config));
   model.id = file_stem(file.path);
   model.source = config.at("source").as_text();
   return model;

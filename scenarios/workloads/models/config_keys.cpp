@@ -1,10 +1,15 @@
 #include "scenarios/workloads/models/config_keys.hpp"
 
+#include <algorithm>
+
 #include <fmt/core.h>
 
 namespace fabricast {
 
 const Value* ModelConfig::find(Keys keys) const {
+  for (const std::string_view key : keys) {
+    read_.insert(decoder_.find(key));
+  }
   for (const Value* table : {&decoder_, &config_, &defaults_}) {
     for (const std::string_view key : keys) {
       if (const Value* value = table->find(key);
@@ -32,6 +37,35 @@ bool ModelConfig::flag_or(std::string_view key, bool fallback) const {
   return value != nullptr ? value->as_bool() : fallback;
 }
 
+std::string ModelConfig::text_of(Keys keys) const {
+  const Value* value = find(keys);
+  return value != nullptr ? value->as_text() : "";
+}
+
+std::vector<Value::Entry> ModelConfig::unread() const {
+  std::vector<Value::Entry> entries;
+  for (const Value::Entry& entry : decoder_.entries()) {
+    if (!read_.contains(&entry.value)) {
+      entries.push_back(entry);
+    }
+  }
+  return entries;
+}
+
+std::vector<bool> layers_from(int first, int layers) {
+  std::vector<bool> chosen(std::min(first, layers));
+  chosen.resize(layers, true);
+  return chosen;
+}
+
+std::vector<bool> all_but_every(int period, int layers) {
+  std::vector<bool> chosen(layers);
+  for (int layer = 0; layer < layers; ++layer) {
+    chosen[layer] = (layer + 1) % period != 0;
+  }
+  return chosen;
+}
+
 std::vector<bool> layers_marked(const Value& list, std::string_view word, int layers) {
   const std::vector<Value>& items = list.items();
   if (std::ssize(items) < layers) {
@@ -46,7 +80,11 @@ std::vector<bool> layers_marked(const Value& list, std::string_view word, int la
 
 std::vector<bool> layers_listed(const Value* list, int layers) {
   std::vector<bool> listed(most_layers + 1);
-  if (list != nullptr) {
+  if (list != nullptr && list->is(Value::Kind::text)) {
+    for (const int layer : parse_gpu_list(list->as_text(), list->place())) {
+      listed[std::min(layer, most_layers)] = true;
+    }
+  } else if (list != nullptr) {
     for (const Value& item : list->items()) {
       listed[item.as_count(0, most_layers)] = true;
     }

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <initializer_list>
+#include <set>
 #include <string_view>
 #include <vector>
 
@@ -23,6 +24,8 @@ class ModelConfig {
  public:
   ModelConfig(const Value& config, const Value& decoder, const Value& defaults)
       : config_(config), decoder_(decoder), defaults_(defaults) {}
+  /// A table that stands alone.
+  explicit ModelConfig(const Value& table) : ModelConfig(table, table, table) {}
 
   /// Null if the keys are absent or null.
   [[nodiscard]] const Value* find(Keys keys) const;
@@ -30,17 +33,25 @@ class ModelConfig {
   /// Zero also gives the fallback.
   [[nodiscard]] int count_or(Keys keys, int fallback, int highest) const;
   [[nodiscard]] bool flag_or(std::string_view key, bool fallback) const;
+  /// Empty if the keys are absent.
+  [[nodiscard]] std::string text_of(Keys keys) const;
+  /// The language model's entries that nobody has looked up.
+  [[nodiscard]] std::vector<Value::Entry> unread() const;
   [[noreturn]] void fail(const std::string& message) const { decoder_.fail(message); }
 
  private:
   const Value& config_;
   const Value& decoder_;
   const Value& defaults_;
+  mutable std::set<const Value*> read_;
 };
 
 /// For each layer, whether its entry in a list with one for each layer is `word`.
 std::vector<bool> layers_marked(const Value& list, std::string_view word, int layers);
 /// For each layer, whether a list of layer numbers has it. `list` may be null.
 std::vector<bool> layers_listed(const Value* list, int layers);
+std::vector<bool> layers_from(int first, int layers);
+/// All but the last of every `period` layers.
+std::vector<bool> all_but_every(int period, int layers);
 
 }  // namespace fabricast

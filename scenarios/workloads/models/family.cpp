@@ -50,46 +50,40 @@ const Value* group_with(std::string_view list, const std::string& name) {
   return nullptr;
 }
 
-/// What gives away a layer that is not plain attention, whatever the family's name; else empty.
-std::string foreign_layers(const Value& decoder) {
-  for (const auto& [key, value] : decoder.entries()) {
-    const bool foreign = key.starts_with("mamba_") || key.starts_with("ssm_") ||
-                         key.starts_with("linear_attn") || key == "index_topk" ||
-                         key == "hybrid_override_pattern";
-    if (foreign && !value.is(Value::Kind::null)) {
-      return fmt::format("the key {} describes layers other than plain attention", in_quotes(key));
-    }
-  }
-  const Value* kinds = decoder.find("layer_types");
-  if (kinds == nullptr || !kinds->is(Value::Kind::list)) {
-    return "";
-  }
-  for (const Value& item : kinds->items()) {
-    const std::string kind = item.as_text();
-    if (kind != "full_attention" && kind != "sliding_attention" && kind != "chunked_attention") {
-      return fmt::format("it has layers of the type {}", in_quotes(kind));
-    }
-  }
-  return "";
+bool has_fragment(std::string_view key, std::string_view list) {
+  return std::ranges::any_of(families().at(list).items(), [&](const Value& fragment) {
+    return key.find(fragment.as_text()) != std::string_view::npos;
+  });
 }
 
-std::string reason_to_refuse(const Value& config, const Value& decoder,
-                             const std::vector<std::string>& names) {
-  for (const std::string& name : names) {
-    if (const Value* refused = group_with("refused", name)) {
-      return refused->at("because").as_text();
+/// The keys that nothing read, less those that are switched off or say nothing of the shape.
+std::vector<std::string> leftover_keys(const ModelConfig& config) {
+  std::vector<std::string> keys;
+  for (const auto& [key, value] : config.unread()) {
+    const bool off = (value.is(Value::Kind::table) && value.entries().empty()) ||
+                     value.is(Value::Kind::null) ||
+                     (value.is(Value::Kind::list) && value.items().empty()) ||
+                     (value.is(Value::Kind::boolean) && !value.as_bool()) ||
+                     (value.is(Value::Kind::number) && value.as_number() == 0);
+    if (!off && !has_fragment("^" + key + "$", "harmless")) {
+      keys.push_back(key);
     }
   }
-  const Value* has_encoder = config.find("is_encoder_decoder");
-  if (has_encoder != nullptr && !has_encoder->is(Value::Kind::null) && has_encoder->as_bool()) {
-    return "it is an encoder-decoder";
-  }
-  return foreign_layers(decoder);
+  return keys;
+}
+
+std::string keys_text(std::vector<std::string> keys) {
+  constexpr std::size_t most_named = 20;
+  const std::string more =
+      keys.size() > most_named ? fmt::format(" and {} more", keys.size() - most_named) : "";
+  keys.resize(std::min(keys.size(), most_named));
+  std::ranges::transform(keys, keys.begin(), [](const std::string& key) { return in_quotes(key); });
+  return fmt::format("the key{} {}{}", keys.size() > 1 ? "s" : "", join(keys, ", "), more);
 }
 
 }  // namespace
 
-const Value& family_defaults(const Value& config, const Value& decoder) {
+Family::Family(const Value& config, const Value& decoder) : config_(config) {
   std::vector<std::string> names;
   for (const std::string& name :
        {type_of(decoder), architecture_of(decoder), type_of(config), architecture_of(config)}) {
@@ -105,22 +99,67 @@ const Value& family_defaults(const Value& config, const Value& decoder) {
       group_with("family", names[0]) == nullptr && group_with("family", names[1]) != nullptr) {
     names.erase(names.begin());
   }
-  const std::string reason = reason_to_refuse(config, decoder, names);
-  const Value* family = group_with("family", names.front());
-  if (family != nullptr && reason.empty()) {
-    return *family;
+  called_ = in_quotes(join(names, ", "));
+  known_ = group_with("family", names.front());
+  for (const std::string& name : names) {
+    if (const Value* refused = group_with("refused", name)) {
+      refusal_ = refused->at("because").as_text();
+    }
   }
-  const std::string called = join(names, ", ");
-  if (!reason.empty()) {
-    config.fail(fmt::format(
-        "cannot model the architecture {}: {}; only decoder-only transformers with full, "
-        "sliding-window or latent attention can be modelled (see 'fabricast list models')",
-        in_quotes(called), reason));
+  if (ModelConfig(config).flag_or("is_encoder_decoder", false)) {
+    refusal_ = "it is an encoder-decoder";
   }
-  config.fail(fmt::format(
-      "cannot model the unknown architecture {}; if its layers are those of a known family, set "
-      "model_type to that family's, such as 'llama', 'qwen3_moe' or 'deepseek_v3'",
-      in_quotes(called)));
+}
+
+const Value& Family::defaults() const {
+  static const Value none = Value::table();
+  return known_ != nullptr ? *known_ : none;
+}
+
+void Family::refuse(const std::vector<std::string>& keys, const std::string& reason) const {
+  config_.fail(fmt::format(
+      "cannot model the {}architecture {}: {}{}; see 'fabricast list models' for those that can be",
+      known_ == nullptr && refusal_.empty() ? "unknown " : "", called_,
+      refusal_.empty() ? reason : refusal_,
+      keys.empty() ? "" : ", and nothing accounts for " + keys_text(keys)));
+}
+
+void Family::refuse_if_unknown(const ModelConfig& config, const std::string& reason) const {
+  if (known_ == nullptr || !refusal_.empty()) {
+    // Reading stopped early, so of the keys left only those that tell of odd layers mean anything.
+    std::vector<std::string> keys = leftover_keys(config);
+    std::erase_if(keys, [](const std::string& key) {
+      return !has_fragment(key, "odd_layers") && has_fragment(key, "usual");
+    });
+    refuse(keys, reason);
+  }
+}
+
+void Family::account_for_keys(const ModelConfig& config, Model& model) const {
+  const std::vector<std::string> keys = leftover_keys(config);
+  const bool odd_keys =
+      std::ranges::any_of(keys, [](auto& key) { return has_fragment(key, "odd_layers"); });
+  const bool plain_mixers = std::ranges::all_of(model.shards(), [](const LayerShard& shard) {
+    return !shard.recurrence && shard.attention.size() <= 1;
+  });
+  const bool plain =
+      plain_mixers && model.experts() == 0 && config.find({"kv_lora_rank"}) == nullptr;
+  if (!refusal_.empty() || (odd_keys && plain_mixers) ||
+      (known_ == nullptr && plain && !keys.empty())) {
+    refuse(keys, "its layers may be of a kind that is not modelled");
+  }
+  if (!keys.empty()) {
+    model.warnings.add(
+        fmt::format("{}: nothing accounts for {}, so any effect on the layers is left out",
+                    model.id, keys_text(keys)));
+  }
+  if (known_ == nullptr) {
+    model.warnings.add(
+        fmt::format("{}: the architecture {} is unknown, and is read by its keys as {}; check that "
+                    "it has {:.3g} billion parameters",
+                    model.id, called_, describe(model).at("layer_kinds").as_text(),
+                    count_parameters(model).total / 1e9));
+  }
 }
 
 }  // namespace fabricast

@@ -15,12 +15,21 @@ void CacheUse::add(const CacheUse& other, double times) {
   per_token += other.per_token * times;
   per_window_token += other.per_window_token * times;
   window = std::max(window, other.window);
+  per_sequence += other.per_sequence * times;
+  index_per_token += other.index_per_token * times;
 }
 
 void LayerShard::add_matrix(double outputs, double inputs, DataType type) {
   if (outputs > 0 && inputs > 0) {
     matrices.push_back({.outputs = outputs, .inputs = inputs, .type = type});
   }
+}
+
+void LayerShard::add_recurrence(Bytes state, Flops per_token) {
+  recurrence = {state, per_token};
+  cache.per_sequence = state;
+  // A convolution, gates and a gated norm.
+  side_kernels += 1;
 }
 
 double LayerShard::dense_parameters() const {
@@ -50,9 +59,13 @@ Duration decode_attention_time(const KernelModel& kernels, const LayerShard& lay
                                const Batch& batch) {
   Duration time;
   if (batch.decodes > 0) {
+    if (layer.recurrence) {
+      time += kernels.recurrent_decode(layer.recurrence->state * batch.decodes);
+    }
     for (const AttentionPass& pass : layer.attention) {
-      time += kernels.decode_attention(pass.decode, batch.decodes,
-                                       std::min(batch.context, batch.decodes * pass.reach));
+      time += kernels.decode_attention(
+          pass.decode, batch.decodes,
+          std::min(batch.context / pass.tokens_per_entry, batch.decodes * pass.reach));
     }
   }
   return time;
@@ -62,9 +75,13 @@ Duration prefill_attention_time(const KernelModel& kernels, const LayerShard& la
                                 const Batch& batch) {
   Duration time;
   if (batch.prefill > 0) {
+    if (layer.recurrence) {
+      time += kernels.recurrent_prefill(layer.recurrence->per_token * batch.prefill);
+    }
     for (const AttentionPass& pass : layer.attention) {
-      time += kernels.prefill_attention(pass.prefill, batch.prefill,
-                                        std::min(batch.pairs, batch.prefill * pass.reach));
+      time += kernels.prefill_attention(
+          pass.prefill, batch.prefill,
+          std::min(batch.pairs / pass.tokens_per_entry, batch.prefill * pass.reach));
     }
   }
   return time;

@@ -15,6 +15,7 @@ namespace fabricast {
 
 /// Of one number that flows between kernels or GPUs.
 inline constexpr Bytes bf16_size = bytes(2);
+inline constexpr Bytes fp32_size = bytes(4);
 
 /// The types of a checkpoint's matrices, by their part in a layer.
 struct WeightTypes {
@@ -26,8 +27,9 @@ struct WeightTypes {
 
 /// How layers are divided among GPUs.
 struct Sharding {
-  /// The GPUs that split attention heads and dense matrices.
+  /// The GPUs that split attention heads and shared experts, and those that split a dense MLP.
   double tp = 1;
+  double mlp_tp = tp;
   /// Routed experts are dealt out to `ep` ranks, and each is split `expert_tp` ways.
   int expert_tp = 1;
   int ep = 1;
@@ -35,16 +37,20 @@ struct Sharding {
   DataType kv = DataType::bf16;
 };
 
-/// What layers keep in the KV cache.
+/// What layers keep in the KV cache, recurrent state included.
 struct CacheUse {
   Bytes per_token;
   /// Kept only for a sequence's last `window` tokens.
   Bytes per_window_token;
   double window = 0;
+  Bytes per_sequence;
+  /// The part of `per_token` that is an indexer's keys.
+  Bytes index_per_token;
 
   /// For `sequences` of about equal length, with `tokens` in all.
   [[nodiscard]] Bytes of(double tokens, double sequences) const {
-    return per_token * tokens + per_window_token * std::min(tokens, sequences * window);
+    return per_token * tokens + per_window_token * std::min(tokens, sequences * window) +
+           per_sequence * sequences;
   }
   void add(const CacheUse& other, double times);
 };
@@ -55,6 +61,13 @@ struct AttentionPass {
   AttentionHeads prefill;
   /// The most entries that one query attends to.
   double reach = std::numeric_limits<int>::max();
+  double tokens_per_entry = 1;
+};
+
+/// A state of fixed size that each token updates.
+struct Recurrence {
+  Bytes state;
+  Flops per_token;
 };
 
 /// What one GPU holds of a layer kind, and so the kernels that it runs. Under tensor parallelism
@@ -64,12 +77,19 @@ struct LayerShard {
   std::vector<Gemm> matrices;
   std::optional<ExpertLayer> experts;
   std::vector<AttentionPass> attention;
+  std::optional<Recurrence> recurrence;
   CacheUse cache;
   /// Groups of small kernels that plain attention lacks, such as those around a latent projection.
   double side_kernels = 0;
+  /// For each token, a further all-reduce for a norm that spans GPUs.
+  Bytes norm_reduction;
 
   /// Ignores a matrix without rows or columns.
   void add_matrix(double outputs, double inputs, DataType type);
+  void add_recurrence(Bytes state, Flops per_token);
+  /// Whether it mixes tokens, as attention does and an MLP does not.
+  [[nodiscard]] bool is_mixer() const { return recurrence || !attention.empty(); }
+  [[nodiscard]] bool is_dense_mlp() const { return !is_mixer() && !experts; }
   [[nodiscard]] double dense_parameters() const;
   /// Of one routed expert's slice; zero without experts.
   [[nodiscard]] double expert_parameters() const;
@@ -85,7 +105,7 @@ struct LayerKind {
   std::function<LayerShard(const Sharding&)> shard;
   /// Tensor parallelism must divide `heads`. It divides `kv_heads`, or replicates them evenly.
   int heads = 0;
-  int kv_heads = 0;
+  int kv_heads = 1;
   /// Fields for `inspect`.
   Value facts = Value::table();
 

@@ -60,16 +60,28 @@ void claim(Model& model, int Layer::* block, const std::vector<bool>& chosen,
 }
 
 Model read_model(const ModelConfig& config) {
-  const int depth = config.required({"num_hidden_layers"}, most_layers);
+  const auto lettered = static_cast<int>(block_letters(config, 0).size());
+  const int depth = lettered > 0 && lettered <= most_layers
+                        ? config.count_or({"num_hidden_layers"}, lettered, most_layers)
+                        : config.required({"num_hidden_layers"}, most_layers);
   Model model{.hidden = config.required({"hidden_size"}, widest_layer),
               .vocab = config.required({"vocab_size"}, longest_context),
               .tied_embeddings = config.flag_or("tie_word_embeddings", false),
+              .extra_embeddings =
+                  1.0 * depth * config.count_or({"hidden_size_per_layer_input"}, 0, widest_layer) *
+                  config.count_or({"vocab_size_per_layer_input"}, 0, longest_context),
+              .residual_streams = config.count_or({"hc_mult"}, 1, most_heads),
+              .context_limit = config.count_or({"max_position_embeddings"}, 0, longest_context),
               .layers = std::vector<Layer>(depth)};
   for (const auto read : layer_readers) {
     read(config, model);
   }
   if (const Value* table = config.find({"quantization_config", "compression_config"})) {
     apply_quantisation(*table, model);
+  }
+  if (config.text_of({"expert_dtype"}) == "fp4") {
+    model.weights = model.stored.routed_experts = DataType::mxfp4;
+    model.quantisation_block = 32;
   }
   return model;
 }
@@ -78,8 +90,17 @@ Model read_model_config(std::string_view text, const std::string& path) {
   const Value config = parse_pasted_json(text, path);
   const Value* nested = nested_decoder(config);
   const Value& decoder = nested != nullptr ? *nested : config;
-  Model model = read_model(ModelConfig(config, decoder, family_defaults(config, decoder)));
+  const Family family(config, decoder);
+  const ModelConfig keys(config, decoder, family.defaults());
+  Model model;
+  try {
+    model = read_model(keys);
+  } catch (const InputError& error) {
+    family.refuse_if_unknown(keys, error.what());
+    throw;
+  }
   model.id = name_of(path);
+  family.account_for_keys(keys, model);
   model.source = path;
   // NVIDIA's Model Optimizer describes its checkpoints in a file of their own.
   const std::string beside = path_beside(path, "hf_quant_config.json");

@@ -1,5 +1,6 @@
 #include "scenarios/workloads/models/quantisation.hpp"
 
+#include <algorithm>
 #include <array>
 #include <utility>
 
@@ -103,7 +104,13 @@ bool names_attention(std::string_view module) {
   return mentions(below, "o_proj") || below.find_first_not_of(".*\\$") == std::string_view::npos;
 }
 
-bool skips_attention(const Value& table, int layers) {
+bool names_shared_experts(std::string_view module) {
+  return mentions(module, "shared_expert") && !mentions(module, "shared_expert_gate") &&
+         !mentions(module, "gate_proj") && !mentions(module, "up_proj");
+}
+
+/// Whether the checkpoint leaves a kind of module unquantised, by a pattern or in most layers.
+bool skips(const Value& table, bool (*is_named)(std::string_view), int layers) {
   int skipped_layers = 0;
   for (const std::string_view key :
        {"modules_to_not_convert", "ignore", "ignored_layers", "exclude_modules", "exclude"}) {
@@ -113,7 +120,7 @@ bool skips_attention(const Value& table, int layers) {
     }
     for (const Value& item : modules->items()) {
       const std::string module = item.as_text();
-      if (!names_attention(module)) {
+      if (!is_named(module)) {
         continue;
       }
       if (module.find_first_of("0123456789") == std::string::npos) {
@@ -123,6 +130,42 @@ bool skips_attention(const Value& table, int layers) {
     }
   }
   return 2 * skipped_layers > layers;
+}
+
+/// The table that describes the weights' number format, in compressed-tensors' dialect or any
+/// other.
+const Value& weight_format(const Value& table) {
+  const Value* groups = table.find("config_groups");
+  if (groups != nullptr && groups->is(Value::Kind::table) && !groups->entries().empty()) {
+    const Value& first = groups->entries().front().value;
+    const Value* weights = first.is(Value::Kind::table) ? first.find("weights") : nullptr;
+    return weights != nullptr && weights->is(Value::Kind::table) ? *weights : table;
+  }
+  return table;
+}
+
+int block_of(const Value& format) {
+  for (const std::string_view key :
+       {"weight_block_size", "block_structure", "group_size", "q_group_size"}) {
+    const Value* size = format.find(key);
+    if (size != nullptr && size->is(Value::Kind::list) && !size->items().empty()) {
+      size = &size->items().back();
+    }
+    if (size != nullptr && size->is(Value::Kind::number)) {
+      return static_cast<int>(std::clamp(size->as_number(), 1.0, 65536.0));
+    }
+  }
+  return 1;
+}
+
+bool asks_for_fp8_cache(const Value& table) {
+  const Value* scheme = table.find("kv_cache_scheme");
+  if (scheme != nullptr && scheme->is(Value::Kind::table)) {
+    return type_described(*scheme) == DataType::fp8;
+  }
+  return text_of(table, "kv_cache_quant_algo") == "fp8" ||
+         (scheme != nullptr && scheme->is(Value::Kind::text) &&
+          text_of(table, "kv_cache_scheme") == "fp8");
 }
 
 }  // namespace
@@ -136,10 +179,15 @@ void apply_quantisation(const Value& table, Model& model) {
         in_quotes(text_of(table, "quant_method"))));
   }
   model.weights = *type;
-  if (skips_attention(table, model.depth())) {
-    const bool has_experts = model.experts() > 0;
-    model.unquantised = {.attention = true, .mlp = has_experts, .shared_experts = has_experts};
-  }
+  const auto unless = [&](bool skipped) { return skipped ? DataType::bf16 : *type; };
+  const bool attention = skips(table, names_attention, model.depth());
+  // The few dense MLPs of an expert model go with its attention.
+  model.stored = {.attention = unless(attention),
+                  .mlp = unless(attention && model.experts() > 0),
+                  .shared_experts = unless(skips(table, names_shared_experts, model.depth())),
+                  .routed_experts = *type};
+  model.quantisation_block = block_of(weight_format(table));
+  model.kv = asks_for_fp8_cache(table) ? DataType::fp8 : DataType::bf16;
 }
 
 }  // namespace fabricast

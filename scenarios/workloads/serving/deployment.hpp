@@ -15,20 +15,25 @@ struct Layout {
   int pp = 1;
   int ep = 1;
   int replicas = 1;
-  /// Empty for index order.
+  /// Empty to place groups by the wiring.
   GpuList gpus;
+  /// Without `gpus`, takes the first ones instead, as an engine does that is told nothing.
+  bool in_index_order = false;
 };
 
 /// What runs on the fabric. The fabric's [serving] table holds the rest.
 struct Deployment {
   Model model;
   Layout layout;
-  /// Empty for the checkpoint's type.
+  /// Empty for the checkpoint's types.
   std::optional<DataType> weights;
-  DataType kv = DataType::bf16;
+  std::optional<DataType> kv;
   ServingEngine engine;
   /// [serving] keys that take precedence over the fabric's.
   Value serving = Value::table();
+
+  [[nodiscard]] DataType weight_type() const { return weights.value_or(model.weights); }
+  [[nodiscard]] DataType kv_type() const { return kv.value_or(model.kv); }
 };
 
 /// Closed-loop clients, Poisson arrivals, or with neither every request queued at once.

@@ -24,7 +24,8 @@ EngineCosts costs_of(const EngineProfile& engine, const Parameters& parameters) 
           .sampling_traffic = bytes(get("sampling_traffic")),
           .unfused_share = get("unfused_quantise"),
           .routing_skew = get("routing_skew"),
-          .memory_reserve = get("memory_reserve")};
+          .runtime_memory = gigabytes(get("runtime_memory")),
+          .graph_memory = gigabytes(get("graph_memory"))};
 }
 
 }  // namespace fabricast

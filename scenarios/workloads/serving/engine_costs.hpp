@@ -22,7 +22,8 @@ struct EngineCosts {
   Bytes sampling_traffic;
   double unfused_share = 0;
   double routing_skew = 0;
-  double memory_reserve = 0;
+  Bytes runtime_memory;
+  Bytes graph_memory;
 };
 EngineCosts costs_of(const EngineProfile& engine, const Parameters& parameters);
 

@@ -4,6 +4,8 @@
 #include <map>
 #include <mutex>
 
+#include <fmt/core.h>
+
 #include "base/embedded.hpp"
 #include "base/error.hpp"
 #include "base/files.hpp"
@@ -13,7 +15,11 @@ namespace fabricast {
 namespace {
 
 constexpr std::string_view folder = "scenarios/workloads/serving/engines";
-constexpr EnumNames<MemoryRule, 3> memory_rule_names{"memory rule", {"total", "free", "static"}};
+
+template <class Enum>
+void read_word(const Value& value, Enum& into, const std::vector<std::string>& words) {
+  into = static_cast<Enum>(index_of_name("word", value.as_text(), words, value.place()));
+}
 
 void read(const Value& value, bool& into) { into = value.as_bool(); }
 void read(const Value& value, int& into) { into = static_cast<int>(value.as_number()); }
@@ -24,7 +30,13 @@ void read(const Value& value, Version& into) {
   into = parse_version(value.as_text(), value.place());
 }
 void read(const Value& value, MemoryRule& into) {
-  into = memory_rule_names.parse(value.as_text(), value.place());
+  read_word(value, into, {"total", "free", "static"});
+}
+void read(const Value& value, SpareLayers& into) {
+  read_word(value, into, {"first", "before-last", "last"});
+}
+void read(const Value& value, ModelClass& into) {
+  read_word(value, into, {"none", "unquantised-dense", "dense", "all"});
 }
 void read(const Value& value, std::vector<BudgetRule>& into);
 
@@ -46,15 +58,23 @@ struct TableReader {
 void read(const Value& value, std::vector<BudgetRule>& into) {
   into.clear();
   for (const Value& item : value.items()) {
-    BudgetRule& rule = into.emplace_back();
+    BudgetRule rule = into.empty() ? BudgetRule() : into.back();
+    rule.from_tp = 1;
+    rule.except_architecture = rule.only_architecture = "";
     TableReader key{item};
     key("from_memory", rule.from_memory);
+    key("from_tp", rule.from_tp);
     key("except_architecture", rule.except_architecture);
+    key("only_architecture", rule.only_architecture);
     key("tokens", rule.tokens);
-    rule.offline_tokens = rule.tokens;
     key("offline_tokens", rule.offline_tokens);
     key("sequences", rule.sequences);
+    key("graphed_tokens", rule.graphed_tokens);
+    key("graphed_sequences", rule.graphed_sequences);
+    key("prefill_graphs", rule.prefill_graphs);
+    key("least_reserve", rule.least_reserve);
     key.finish();
+    into.push_back(rule);
   }
 }
 
@@ -66,17 +86,29 @@ void apply_release(const Value& release, EngineProfile& profile) {
   key("reserves_output", profile.policy.reserves_output);
   key("prefill_first", profile.policy.prefill_first);
   key("fills_steps", profile.policy.fills_steps);
+  key("expects_output", profile.policy.expects_output);
+  key("limits_whole_pipeline", profile.policy.limits_whole_pipeline);
   key("memory_rule", profile.memory_rule);
   key("memory_fraction", profile.memory_fraction);
   key("budgets", profile.budgets);
   key("tunes_budgets", profile.tunes_budgets);
   key("overlapped", profile.overlapped);
-  key("graphed_prefill_tokens", profile.graphed_prefill_tokens);
+  key("ranks_share_budgets", profile.ranks_share_budgets);
+  key("sequences_per_context", profile.sequences_per_context);
+  key("counts_graph_memory", profile.counts_graph_memory);
+  key("state_copies", profile.state_copies);
+  key("spare_layers", profile.spare_layers);
+  key("overlaps_pipeline", profile.overlaps_pipeline);
+  key("graphs_twice_the_sequences", profile.graphs_twice_the_sequences);
+  key("graphs_prefill", profile.graphs_prefill);
   key("graphed_parallel_sequences", profile.graphed_parallel_sequences);
   key("logit_size", profile.logit_size);
   key("sends_residual", profile.sends_residual);
   key("quantises_dispatch", profile.quantises_dispatch);
-  key("dispatches_all_to_all", profile.dispatches_all_to_all);
+  key("all_to_all_over_nvlink", profile.all_to_all_over_nvlink);
+  key("pads_attention_ranks", profile.pads_attention_ranks);
+  key("splits_dense_mlps", profile.splits_dense_mlps);
+  key("whole_expert_groups", profile.whole_expert_groups);
   key.finish();
 }
 
@@ -87,7 +119,7 @@ struct EngineFile {
 };
 
 EngineFile read_engine(const std::string& name) {
-  const std::string path = std::string(folder) + "/" + name + ".toml";
+  const std::string path = fmt::format("{}/{}.toml", folder, name);
   const Value document = embedded_document(path);
   EngineFile file;
   if (const Value* aliases = document.find("aliases")) {
@@ -96,6 +128,7 @@ EngineFile read_engine(const std::string& name) {
     }
   }
   EngineProfile profile{.library = library_names.parse(document.at("library").as_text(), path)};
+  read(document.at("newest"), profile.newest);
   for (const Value& release : document.at("release").items()) {
     apply_release(release, profile);
     file.releases.push_back(profile);
@@ -141,9 +174,10 @@ ServingEngine parse_engine(std::string_view text, const std::string& place) {
 
 const EngineProfile& profile_of(const ServingEngine& engine) {
   const std::vector<EngineProfile>& releases = engine_file(engine.name).releases;
-  return engine.version ? *std::prev(std::ranges::upper_bound(releases, *engine.version, {},
-                                                              &EngineProfile::from))
-                        : releases.back();
+  return engine.version
+             ? *std::prev(std::ranges::upper_bound(releases.begin() + 1, releases.end(),
+                                                   *engine.version, {}, &EngineProfile::from))
+             : releases.back();
 }
 
 }  // namespace fabricast

@@ -77,10 +77,10 @@ void add_compute(const GpuPart& gpu, const Parameters& parameters, const Deploym
   add_part({gpu.architecture, {"gemm_compute", "tensor_power"}, exposure.gpu_arithmetic},
            parameters, sources.parts, sources.compute);
 
-  const std::string run = fmt::format(
-      "{} on {}, {} in {}, {}/{}", profile_of(deployment.engine).parameters, gpu.id,
-      deployment.model.id, data_type_names(deployment.weights.value_or(deployment.model.weights)),
-      workload.input_tokens, workload.output_tokens);
+  const std::string run =
+      fmt::format("{} on {}, {} in {}, {}/{}", profile_of(deployment.engine).parameters, gpu.id,
+                  deployment.model.id, data_type_names(deployment.weight_type()),
+                  workload.input_tokens, workload.output_tokens);
   const Layout& layout = prediction.layout;
   const double term = half * (1 - prediction.communication_share);
   add(sources.compute, run, term);

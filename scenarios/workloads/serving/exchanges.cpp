@@ -1,5 +1,8 @@
 #include "scenarios/workloads/serving/exchanges.hpp"
 
+#include <algorithm>
+#include <cmath>
+
 namespace fabricast {
 namespace {
 
@@ -13,126 +16,174 @@ CollectiveSettings settings_for(const ServingSetup& setup, const FabricSpec& fab
   return settings;
 }
 
-std::vector<GpuList> busy_groups(const ServingSetup& setup, const Activity& activity) {
-  std::vector<GpuList> groups;
-  for (int replica = 0; replica < activity.replicas; ++replica) {
-    for (int i = 0; i < activity.stages; ++i) {
-      groups.push_back(setup.gpus_of(replica, i * setup.pp / activity.stages));
+/// Each group cut into consecutive ones of `size` GPUs.
+std::vector<GpuList> subgroups(const std::vector<GpuList>& groups, int size) {
+  std::vector<GpuList> all;
+  for (const GpuList& group : groups) {
+    for (auto first = group.begin(); first != group.end(); first += size) {
+      all.emplace_back(first, first + size);
     }
   }
-  return groups;
+  return all;
 }
-
-/// Each GPU of a stage with its counterpart in the next. A stage sends for a small part of its
-/// time, so boundaries are taken one at a time: the one whose route is slowest stands for all.
-std::vector<GpuList> slowest_boundary(const Fabric& fabric, const ServingSetup& setup) {
-  const auto rate_after = [&](int stage) {
-    return fabric.route(setup.gpus_of(0, stage)[0], setup.gpus_of(0, stage + 1)[0]).bandwidth;
-  };
-  int slowest = 0;
-  for (int stage = 1; stage + 1 < setup.pp; ++stage) {
-    slowest = rate_after(stage) < rate_after(slowest) ? stage : slowest;
-  }
-  const GpuList senders = setup.gpus_of(0, slowest);
-  const GpuList receivers = setup.gpus_of(0, slowest + 1);
-  std::vector<GpuList> pairs(senders.size());
-  for (std::size_t rank = 0; rank < pairs.size(); ++rank) {
-    pairs[rank] = {senders[rank], receivers[rank]};
-  }
-  return pairs;
-}
-
-class Planner {
- public:
-  Planner(const ServingSetup& setup, const CollectiveCache& collectives, const Activity& activity)
-      : setup_(setup),
-        collectives_(collectives),
-        settings_(settings_for(setup, collectives.fabric().spec())),
-        groups_(busy_groups(setup, activity)),
-        token_(bf16_size * setup.model.hidden) {}
-
-  [[nodiscard]] StageExchanges of_stage(int stage) const {
-    StageExchanges planned;
-    if (setup_.settings.attention_dp) {
-      for (std::size_t kind = 0; const LayerShard& layer : setup_.shards) {
-        const double layers = setup_.stages[stage].kind_counts[kind++];
-        if (layer.experts) {
-          add_dispatch(planned.by_routed, *layer.experts, layers);
-        }
-      }
-    } else {
-      // One after each block, and a share of the embedding's.
-      add_reductions(planned.by_tokens,
-                     setup_.stages[stage].layers * (2 + 1.0 / setup_.model.depth()));
-    }
-    if (stage + 1 < setup_.pp) {
-      add_handover(planned.by_tokens);
-    } else if (setup_.head_ranks() > 1) {
-      add(planned.by_sampled, Operation::all_gather, bf16_size * setup_.model.vocab, 1);
-    }
-    return planned;
-  }
-
- private:
-  void add(std::vector<Exchange>& to, Operation operation, Bytes size, double times) const {
-    if (setup_.tp > 1 && times > 0) {
-      to.push_back({&collectives_.curve(groups_, settings_, operation), size, times});
-    }
-  }
-
-  void add_reductions(std::vector<Exchange>& to, double times) const {
-    if (setup_.settings.sequence_parallel) {
-      add(to, Operation::reduce_scatter, token_, times);
-      add(to, Operation::all_gather, token_, times);
-    } else {
-      add(to, Operation::all_reduce, token_, times);
-    }
-  }
-
-  /// Under attention data parallelism, tokens go to their experts and come back.
-  void add_dispatch(std::vector<Exchange>& to, const ExpertLayer& experts, double layers) const {
-    const DataType arithmetic = arithmetic_for(collectives_.fabric().spec().gpu, experts.type);
-    const Bytes back = bf16_size * experts.hidden;
-    const Bytes out =
-        setup_.profile->quantises_dispatch ? element_size(arithmetic) * experts.hidden : back;
-    if (setup_.profile->dispatches_all_to_all && setup_.ep == setup_.tp &&
-        experts.experts_per_token < setup_.ep) {
-      const double copies = 1.0 * experts.experts_per_token / setup_.tp;
-      add(to, Operation::all_to_all, out * copies, layers);
-      add(to, Operation::all_to_all, back * copies, layers);
-    } else {
-      add(to, Operation::all_gather, out, layers);
-      add(to, Operation::reduce_scatter, back, layers);
-    }
-  }
-
-  /// Each GPU sends its slice of the hidden state, and the next stage gathers the slices.
-  void add_handover(std::vector<Exchange>& to) const {
-    const Bytes state = token_ * (setup_.profile->sends_residual ? 2 : 1);
-    const std::vector<GpuList> pairs = slowest_boundary(collectives_.fabric(), setup_);
-    to.push_back(
-        {&collectives_.curve(pairs, settings_, Operation::send), state / setup_.head_ranks(), 1});
-    add(to, Operation::all_gather, state, setup_.head_ranks() > 1 ? 1 : 0);
-  }
-
-  const ServingSetup& setup_;
-  const CollectiveCache& collectives_;
-  CollectiveSettings settings_;
-  std::vector<GpuList> groups_;
-  Bytes token_;
-};
 
 }  // namespace
 
-std::vector<StageExchanges> plan_exchanges(const ServingSetup& setup,
-                                           const CollectiveCache& collectives,
-                                           const Activity& activity) {
-  const Planner planner(setup, collectives, activity);
-  std::vector<StageExchanges> stages(setup.pp);
-  for (int stage = 0; stage < setup.pp; ++stage) {
-    stages[stage] = planner.of_stage(stage);
+ExchangePlanner::ExchangePlanner(const ServingSetup& setup, const CollectiveCache& collectives,
+                                 const Activity& activity)
+    : setup_(setup),
+      collectives_(collectives),
+      settings_(settings_for(setup, collectives.fabric().spec())),
+      activity_(activity),
+      token_(bf16_size * setup.model.hidden) {
+  for (int replica = 0; replica < activity.replicas; ++replica) {
+    for (int busy = 0; busy < activity.stages; ++busy) {
+      busy_groups_.push_back(setup.gpus_of(replica, busy * setup.pp / activity.stages));
+    }
+  }
+}
+
+std::vector<Distance> ExchangePlanner::distances(const GpuList& from, const GpuList& to) const {
+  std::vector<Distance> all(from.size());
+  std::ranges::transform(from, to, all.begin(), [&](int src, int dst) {
+    return distance_between(collectives_.fabric(), src, dst);
+  });
+  return all;
+}
+
+ExchangePlanner::Seat ExchangePlanner::seat_of(int replica, int stage) {
+  const int group = replica * activity_.stages + ((stage + 1) * activity_.stages - 1) / setup_.pp;
+  const GpuList own = setup_.gpus_of(replica, stage);
+  const auto ring_of = [&](const GpuList& gpus) {
+    GpuList next = gpus;
+    std::ranges::rotate(next, next.begin() + 1);
+    return distances(gpus, next);
+  };
+  if (setup_.tp == 1 || own == busy_groups_[group] ||
+      ring_of(own) == ring_of(busy_groups_[group])) {
+    return {&busy_groups_, group};
+  }
+  std::vector<GpuList>& groups = other_groups_.emplace_back(busy_groups_);
+  groups[group] = own;
+  return {&groups, group};
+}
+
+void ExchangePlanner::add(std::vector<Exchange>& to, const Seat& seat, int ranks,
+                          Operation operation, Bytes size, double times) const {
+  if (ranks > 1 && times > 0 && size > Bytes()) {
+    const CollectiveCurve& curve =
+        ranks == setup_.tp
+            ? collectives_.curve(*seat.groups, settings_, operation)
+            : collectives_.curve(subgroups(*seat.groups, ranks), settings_, operation);
+    to.push_back({&curve, seat.group * (setup_.tp / ranks), size, times});
+  }
+}
+
+void ExchangePlanner::add_reductions(std::vector<Exchange>& to, const Seat& seat,
+                                     double times) const {
+  if (setup_.settings.sequence_parallel) {
+    add(to, seat, setup_.head_ranks(), Operation::reduce_scatter, token_, times);
+    add(to, seat, setup_.head_ranks(), Operation::all_gather, token_, times);
+  } else {
+    add(to, seat, setup_.head_ranks(), Operation::all_reduce, token_, times);
+  }
+}
+
+/// Under attention data parallelism, tokens go to their experts and come back.
+void ExchangePlanner::add_dispatch(std::vector<Exchange>& to, const Seat& seat,
+                                   const ExpertLayer& experts, double layers) const {
+  const Fabric& fabric = collectives_.fabric();
+  const EngineProfile& engine = *setup_.profile;
+  const GpuList& gpus = (*seat.groups)[seat.group];
+  const int tp = setup_.tp;
+  const bool all_to_all = tp > 1 && setup_.ep == tp &&
+                          setup_.settings.all_to_all.value_or(
+                              engine.all_to_all_over_nvlink &&
+                              fabric.path_class(gpus.front(), gpus.back()) == PathClass::nvl);
+  const Bytes back = bf16_size * experts.hidden;
+  const Bytes out =
+      engine.quantises_dispatch || all_to_all
+          ? element_size(arithmetic_for(fabric.spec().gpu, experts.type)) * experts.hidden
+          : back;
+  if (all_to_all) {
+    // A token goes once to each rank that has any of its experts.
+    const double reached = 1 - std::pow(1 - 1.0 / tp, experts.experts_per_token);
+    add(to, seat, tp, Operation::all_to_all, out * reached, layers);
+    add(to, seat, tp, Operation::all_to_all, back * reached, layers);
+  } else {
+    const bool scatters = !engine.splits_dense_mlps || setup_.ep == tp;
+    add(to, seat, tp, Operation::all_gather, out, layers);
+    add(to, seat, tp, scatters ? Operation::reduce_scatter : Operation::all_reduce, back, layers);
+  }
+}
+
+/// Each GPU sends its slice of the hidden state to its counterpart, and the next stage gathers the
+/// slices. A stage sends for a small part of its time, so each boundary is timed alone.
+void ExchangePlanner::add_handover(std::vector<Exchange>& to, int replica, int stage) {
+  const int streams = setup_.model.residual_streams;
+  const Bytes state = token_ * (streams == 1 && setup_.profile->sends_residual ? 2 : streams);
+  const GpuList senders = setup_.gpus_of(replica, stage);
+  const GpuList receivers = setup_.gpus_of(replica, stage + 1);
+  const CollectiveCurve*& curve = boundaries_[distances(senders, receivers)];
+  if (curve == nullptr) {
+    std::vector<GpuList> pairs(senders.size());
+    std::ranges::transform(senders, receivers, pairs.begin(),
+                           [](int a, int b) { return GpuList{a, b}; });
+    curve = &collectives_.curve(pairs, settings_, Operation::send);
+  }
+  to.push_back({curve, std::nullopt, state / setup_.head_ranks(), 1});
+  add(to, seat_of(replica, stage + 1), setup_.head_ranks(), Operation::all_gather, state, 1);
+}
+
+StageExchanges ExchangePlanner::of_stage(int replica, int stage) {
+  const Seat seat = seat_of(replica, stage);
+  StageExchanges planned;
+  // The embedding table is split as a block is.
+  double reductions = stage == 0 ? 1 : 0;
+  for (std::size_t kind = 0; const LayerShard& layer : setup_.shards) {
+    const double layers = setup_.stages[stage].kind_counts[kind++];
+    if (layer.experts && setup_.settings.attention_dp) {
+      add_dispatch(planned.by_routed, seat, *layer.experts, layers);
+    } else if (setup_.gathers_for(layer)) {
+      add(planned.by_routed, seat, setup_.tp, Operation::all_gather, token_, layers);
+      add(planned.by_routed, seat, setup_.tp, Operation::reduce_scatter, token_, layers);
+    } else {
+      reductions += layers;
+      add(planned.by_tokens, seat, setup_.head_ranks(), Operation::all_reduce, layer.norm_reduction,
+          layers);
+    }
+  }
+  add_reductions(planned.by_tokens, seat, reductions);
+  if (stage + 1 < setup_.pp) {
+    add_handover(planned.by_tokens, replica, stage);
+  } else {
+    add(planned.by_sampled, seat, setup_.dense_ranks(), Operation::all_gather,
+        bf16_size * setup_.model.vocab, 1);
+  }
+  return planned;
+}
+
+std::vector<StageExchanges> ExchangePlanner::of_replica(int replica) {
+  std::vector<StageExchanges> stages(setup_.pp);
+  for (int stage = 0; stage < setup_.pp; ++stage) {
+    stages[stage] = of_stage(replica, stage);
   }
   return stages;
+}
+
+bool take_as_long(const std::vector<StageExchanges>& a, const std::vector<StageExchanges>& b,
+                  double tokens) {
+  const auto alike = [&](const Exchange& one, const Exchange& other) {
+    constexpr double tolerance = 0.005;
+    return std::ranges::all_of(std::array{tiny_message, one.size * tokens}, [&](Bytes size) {
+      return std::abs(in_seconds(one.time(size) - other.time(size))) <=
+             tolerance * in_seconds(one.time(size));
+    });
+  };
+  return std::ranges::equal(a, b, [&](const StageExchanges& one, const StageExchanges& other) {
+    return std::ranges::equal(one.by_tokens, other.by_tokens, alike) &&
+           std::ranges::equal(one.by_routed, other.by_routed, alike);
+  });
 }
 
 }  // namespace fabricast

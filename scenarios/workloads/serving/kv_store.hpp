@@ -16,7 +16,8 @@ class KvStore {
   }
   /// How many more tokens are sure to fit in the sequences that it has.
   [[nodiscard]] double spare_tokens() const {
-    return (capacity_ - use_.of(tokens_, sequences_)) / (use_.per_token + use_.per_window_token);
+    return (capacity_ - use_.of(tokens_, sequences_)) /
+           std::max(bytes(1e-9), use_.per_token + use_.per_window_token);
   }
 
   void admit(double tokens) {

@@ -10,43 +10,15 @@
 namespace fabricast {
 namespace {
 
-/// An even share of the running requests for each stage, and room for the prompts that replace
-/// those that finish in a step.
-Budgets tuned_budgets(const ServingSetup& setup, const Budgets& most, const Workload& workload,
-                      double running) {
-  constexpr double fewest_tokens = 2048;
-  const double sequences = setup.settings.max_sequences.value_or(
-      static_cast<int>(std::clamp(std::ceil(running / setup.pp), 1.0, 1.0 * most.sequences)));
-  const double prompts =
-      workload.input_tokens * std::max(1.0, std::ceil(sequences / workload.output_tokens));
-  return {
-      .tokens = static_cast<int>(std::clamp(sequences + prompts, fewest_tokens, 1.0 * most.tokens)),
-      .sequences = static_cast<int>(sequences)};
-}
-
-/// The user's budgets, or the engine's. One attention rank can expect `running` requests at once.
-Budgets budgets_for(const ServingSetup& setup, const GpuPart& gpu, const Workload& workload,
-                    double running) {
-  const bool offline = !workload.clients && !workload.requests_per_s;
-  Budgets defaults;
-  for (const BudgetRule& rule : setup.profile->budgets) {
-    if (gpu.memory >= rule.from_memory && gpu.architecture != rule.except_architecture) {
-      defaults = {offline ? rule.offline_tokens : rule.tokens, rule.sequences};
-    }
-  }
-  if (setup.profile->tunes_budgets) {
-    defaults = tuned_budgets(setup, defaults, workload, running);
-  }
-  const int tokens = setup.settings.max_batch_tokens.value_or(defaults.tokens);
-  // Every sequence in a step takes at least one token.
-  return {.tokens = tokens,
-          .sequences = std::min(setup.settings.max_sequences.value_or(defaults.sequences), tokens)};
+Bytes graph_memory(const ServingSetup& setup) {
+  return setup.settings.cuda_graphs ? setup.costs.graph_memory : Bytes();
 }
 
 /// What the engine leaves for the KV cache on a GPU; negative if that is nothing.
-Bytes kv_cache_size(const ServingSetup& setup, const GpuPart& gpu, Bytes weights, Bytes reserve) {
-  const Bytes free = gpu.memory - weights - reserve;
-  const double fraction = setup.settings.memory_fraction.value_or(setup.profile->memory_fraction);
+Bytes kv_cache_size(const ServingSetup& setup, const GpuPart& gpu, const MemoryPlan& plan) {
+  const Bytes weights = plan.weights;
+  const Bytes free = gpu.memory - weights - plan.reserve;
+  const double fraction = memory_fraction_for(setup, gpu, plan.budgets);
   switch (setup.profile->memory_rule) {
     case MemoryRule::free:
       return free > Bytes() ? free * fraction : free;
@@ -55,7 +27,8 @@ Bytes kv_cache_size(const ServingSetup& setup, const GpuPart& gpu, Bytes weights
     case MemoryRule::total:
       break;
   }
-  return gpu.memory * fraction - weights - reserve;
+  const Bytes uncounted = setup.profile->counts_graph_memory ? Bytes() : graph_memory(setup);
+  return std::min(free, gpu.memory * fraction - weights - plan.reserve + uncounted);
 }
 
 /// The buffers that are alive at the widest point of a step: in a layer, or in sampling.
@@ -71,7 +44,8 @@ Bytes peak_activations(const ServingSetup& setup, const Budgets& budgets) {
           std::max(widest, rows * (experts->hidden + 3.0 * experts->intermediate / experts->tp));
     }
   }
-  return std::max(bf16_size * (4.0 * setup.model.hidden + widest) * budgets.tokens,
+  return std::max(bf16_size * (4.0 * setup.model.hidden * setup.model.residual_streams + widest) *
+                      budgets.tokens,
                   setup.profile->logit_size * setup.model.vocab * budgets.sequences);
 }
 
@@ -80,26 +54,32 @@ MemoryPlan plan_stage(const GpuPart& gpu, const ServingSetup& setup, int stage,
   const Model& model = setup.model;
   const bool embeds = stage == 0;
   const bool has_head = stage == setup.pp - 1 && !(embeds && model.tied_embeddings);
-  const Bytes table = bf16_size * model.vocab / setup.head_ranks() * model.hidden;
-  plan.weights = table * ((embeds ? 1 : 0) + (has_head ? 1 : 0));
+  const Bytes table = bf16_size * model.vocab * model.hidden;
+  plan.stage = stage;
+  plan.weights =
+      (table + bf16_size * model.extra_embeddings) * (embeds ? 1 : 0) / setup.head_ranks() +
+      table * (has_head ? 1 : 0) / setup.dense_ranks();
   for (std::size_t kind = 0; const LayerShard& layer : setup.shards) {
     const double count = setup.stages[stage].kind_counts[kind++];
     plan.weights += layer.weight_size() * count;
     plan.cache.add(layer.cache, count);
   }
   const double length = workload.input_tokens + workload.output_tokens;
-  plan.kv_cache = kv_cache_size(setup, gpu, plan.weights, plan.reserve);
+  plan.kv_cache = kv_cache_size(setup, gpu, plan);
   plan.one_request = plan.cache.of(length, 1);
-  plan.requests = plan.kv_cache / plan.cache.of(length * (1 - setup.settings.length_spread / 2), 1);
+  // A stage may have no layer with a cache.
+  plan.requests =
+      plan.kv_cache /
+      std::max(bytes(1), plan.cache.of(length * (1 - setup.settings.length_spread / 2), 1));
   return plan;
 }
 
 MemoryPlan plan_with(const GpuPart& gpu, const ServingSetup& setup, const Workload& workload,
                      const Budgets& budgets) {
-  const MemoryPlan shared{
-      .total = gpu.memory,
-      .reserve = gpu.memory * setup.costs.memory_reserve + peak_activations(setup, budgets),
-      .budgets = budgets};
+  const MemoryPlan shared{.total = gpu.memory,
+                          .reserve = setup.costs.runtime_memory + graph_memory(setup) +
+                                     peak_activations(setup, budgets),
+                          .budgets = budgets};
   MemoryPlan tightest = plan_stage(gpu, setup, 0, workload, shared);
   for (int stage = 1; stage < setup.pp; ++stage) {
     const MemoryPlan plan = plan_stage(gpu, setup, stage, workload, shared);
@@ -112,14 +92,16 @@ MemoryPlan plan_with(const GpuPart& gpu, const ServingSetup& setup, const Worklo
 /// Budgets may depend on how many requests fit, and that on the budgets' activations, so a plan for
 /// a single request comes first.
 MemoryPlan plan_for(const GpuPart& gpu, const ServingSetup& setup, const Workload& workload) {
-  const auto plan_running = [&](double running) {
-    return plan_with(gpu, setup, workload, budgets_for(setup, gpu, workload, running));
+  const auto plan_running = [&](double running, double cached_tokens) {
+    return plan_with(gpu, setup, workload,
+                     budgets_for(setup, gpu, workload, running, cached_tokens));
   };
   const double offered = std::ceil(static_cast<double>(workload.clients.value_or(most_requests)) /
                                    setup.replicas / setup.attention_ranks());
-  const MemoryPlan single = plan_running(1);
+  const MemoryPlan single = plan_running(1, 0);
   // Shorter requests than the mean may turn up together.
-  return plan_running(std::min(offered, single.requests * (1 + setup.settings.length_spread)));
+  return plan_running(std::min(offered, single.requests * (1 + setup.settings.length_spread)),
+                      single.requests * (workload.input_tokens + workload.output_tokens));
 }
 
 bool fits(const MemoryPlan& plan) { return plan.one_request <= plan.kv_cache; }
@@ -129,6 +111,7 @@ std::optional<std::string> smallest_layout(const GpuPart& gpu, ServingSetup setu
                                            const Workload& workload) {
   constexpr int most_searched = 256;
   const bool split_experts = setup.ep > 1;
+  setup.settings.attention_tp = 1;
   setup.replicas = 1;
   for (int gpus = 1; gpus <= std::min(available, most_searched); ++gpus) {
     for (setup.pp = 1; setup.pp <= std::min(gpus, setup.model.depth()); ++setup.pp) {
@@ -139,7 +122,8 @@ std::optional<std::string> smallest_layout(const GpuPart& gpu, ServingSetup setu
         continue;
       }
       setup.divide_model();
-      if (fits(plan_for(gpu, setup, workload))) {
+      if (fits(plan_for(gpu, setup, workload)) &&
+          keeps_blocks_whole(setup.model, setup.sharding())) {
         return fmt::format("--tp {}{}{}", setup.tp,
                            setup.pp > 1 ? fmt::format(" --pp {}", setup.pp) : "",
                            split_experts ? fmt::format(" --ep {}", setup.ep) : "");
@@ -159,6 +143,10 @@ std::string advice(const Fabric& fabric, ServingSetup setup, const Workload& wor
   const DataType asked = setup.weights;
   for (const DataType type : {DataType::fp8, DataType::int4}) {
     setup.weights = type;
+    setup.divide_model();
+    if (fits(plan_for(gpu, setup, workload))) {
+      return fmt::format("It would fit with --weights {}", data_type_names(type));
+    }
     if (const auto layout = layout_on(fabric.gpu_count())) {
       return fmt::format("It would fit with --weights {} {}", data_type_names(type), *layout);
     }

@@ -1,17 +1,12 @@
 #pragma once
 
-#include "scenarios/workloads/serving/setup.hpp"
+#include "scenarios/workloads/serving/budgets.hpp"
 
 namespace fabricast {
 
-/// What a step of one scheduler may hold.
-struct Budgets {
-  int tokens = 0;
-  int sequences = 0;
-};
-
 /// The memory of the GPU that can cache the fewest tokens, and the budgets that go with it.
 struct MemoryPlan {
+  int stage = 0;
   Bytes total;
   Bytes weights;
   /// The CUDA context, graphs, library buffers and a step's activations.

@@ -5,6 +5,7 @@
 
 #include <fmt/core.h>
 
+#include "scenarios/workloads/serving/caveats.hpp"
 #include "scenarios/workloads/serving/summary.hpp"
 
 namespace fabricast {
@@ -21,14 +22,6 @@ constexpr double fewest_arrivals = 1000;
 constexpr double most_arrivals = 20000;
 /// Decode steps are skipped in bulk, but each chunk of a prompt is a step to simulate.
 constexpr double most_prefill_steps = 3e7;
-
-MemoryUse memory_use(const ServingSetup& setup, const MemoryPlan& plan) {
-  return {.total = plan.total,
-          .weights = plan.weights,
-          .reserve = plan.reserve,
-          .kv_cache = plan.kv_cache,
-          .requests = plan.requests * setup.attention_ranks() * setup.replicas};
-}
 
 /// Of one attention rank.
 double largest_batch(const ServingSetup& setup, const MemoryPlan& memory) {
@@ -47,45 +40,55 @@ double default_requests(const ServingSetup& setup, const Workload& workload,
   return offline_batches * largest_batch(setup, memory) * setup.attention_ranks() * setup.replicas;
 }
 
-/// Replicas share clients, or else requests, as evenly as they can, so there are at most two kinds
-/// of replica to simulate. The busier kind comes first.
-std::vector<ReplicaKind> share_out(const ServingSetup& setup, const Workload& workload,
+/// The load of each replica that has any. They share clients, or else requests, as evenly as they
+/// can.
+std::vector<ReplicaLoad> share_out(const ServingSetup& setup, const Workload& workload,
                                    const MemoryPlan& memory) {
   const int requests = setup.settings.requests.value_or(
       static_cast<int>(std::min<double>(default_requests(setup, workload, memory), most_requests)));
   const int shared = std::min(workload.clients.value_or(requests), requests);
-  const int fuller = shared % setup.replicas;
-  std::vector<ReplicaKind> kinds;
-  for (const auto& [each, replicas] :
-       {std::pair{shared / setup.replicas + 1, fuller},
-        std::pair{shared / setup.replicas, setup.replicas - fuller}}) {
-    if (each == 0 || replicas == 0) {
-      continue;
-    }
-    ReplicaLoad load{.workload = workload,
-                     .requests = static_cast<int>(std::lround(1.0 * requests * each / shared)),
-                     .ranks = setup.attention_ranks()};
+  std::vector<ReplicaLoad> loads;
+  for (int replica = 0; replica < std::min(setup.replicas, shared); ++replica) {
+    const int each = shared / setup.replicas + (replica < shared % setup.replicas ? 1 : 0);
+    ReplicaLoad& load = loads.emplace_back(
+        ReplicaLoad{.workload = workload,
+                    .requests = static_cast<int>(std::lround(1.0 * requests * each / shared)),
+                    .ranks = setup.attention_ranks()});
     const bool alike = !workload.requests_per_s && setup.settings.length_spread == 0 &&
-                       each % load.ranks == 0 && load.requests % load.ranks == 0;
+                       setup.settings.length_variation == 0 && each % load.ranks == 0 &&
+                       load.requests % load.ranks == 0;
     const int copies = alike ? load.ranks : 1;
     load.ranks /= copies;
     load.requests /= copies;
     if (workload.clients) {
       load.workload.clients = each / copies;
     }
-    kinds.push_back({.load = load, .replicas = replicas, .copies = replicas * copies});
   }
-  return kinds;
+  return loads;
 }
 
-Activity activity_of(const ServingSetup& setup, const std::vector<ReplicaKind>& kinds) {
-  const ReplicaLoad& busiest = kinds.front().load;
-  const int at_once = busiest.workload.clients.value_or(busiest.requests);
-  Activity activity{.replicas = 0, .stages = std::clamp(at_once / busiest.ranks, 1, setup.pp)};
-  for (const ReplicaKind& kind : kinds) {
-    activity.replicas += kind.replicas;
+/// Folds replicas that would do the same into one.
+std::vector<ReplicaKind> kinds_of(const ServingSetup& setup, const CollectiveCache& collectives,
+                                  const std::vector<ReplicaLoad>& loads, const Budgets& budgets) {
+  const ReplicaLoad& busiest = loads.front();
+  const int at_once = busiest.workload.clients.value_or(busiest.requests) / busiest.ranks;
+  ExchangePlanner planner(setup, collectives,
+                          {static_cast<int>(loads.size()), std::clamp(at_once, 1, setup.pp)});
+  const double tokens = std::min(budgets.tokens, busiest.workload.input_tokens);
+  std::vector<ReplicaKind> kinds;
+  for (int replica = 0; const ReplicaLoad& load : loads) {
+    std::vector<StageExchanges> exchanges = planner.of_replica(replica++);
+    auto kind = std::ranges::find_if(kinds, [&](const ReplicaKind& known) {
+      return known.load.requests == load.requests && known.load.ranks == load.ranks &&
+             known.load.workload.clients == load.workload.clients &&
+             take_as_long(known.exchanges, exchanges, tokens);
+    });
+    if (kind == kinds.end()) {
+      kind = kinds.insert(kind, {.load = load, .copies = 0, .exchanges = std::move(exchanges)});
+    }
+    kind->copies += setup.attention_ranks() / load.ranks;
   }
-  return activity;
+  return kinds;
 }
 
 void check_run_size(const ReplicaLoad& load, const Budgets& budgets, int stages) {
@@ -99,14 +102,14 @@ void check_run_size(const ReplicaLoad& load, const Budgets& budgets, int stages)
   }
 }
 
-void run_kinds(const ServingSetup& setup, const MemoryPlan& memory, StepCosts& steps,
-               std::span<ReplicaKind> kinds, Trace* trace) {
+void run_kinds(const ServingSetup& setup, const MemoryPlan& memory, std::span<ReplicaKind> kinds,
+               Trace* trace) {
   std::deque<RequestSource> sources;
   std::vector<ServingWorker> workers;
   workers.reserve(kinds.size());
   for (const ReplicaKind& kind : kinds) {
     sources.emplace_back(setup, kind.load.workload, kind.load.requests);
-    workers.emplace_back(setup, memory, steps, sources.back(),
+    workers.emplace_back(setup, memory, *kind.steps, sources.back(),
                          WorkerOptions{kind.load.ranks, workers.empty() ? trace : nullptr});
   }
   run_workers(workers);
@@ -119,7 +122,8 @@ void run_kinds(const ServingSetup& setup, const MemoryPlan& memory, StepCosts& s
 
 Predictor::Predictor(const Fabric& fabric)
     : collectives_(std::make_shared<const CollectiveCache>(fabric)),
-      parameters_(std::make_shared<const Parameters>(fabric.parameters())) {}
+      parameters_(std::make_shared<const Parameters>(fabric.parameters())),
+      by_wiring_(gpus_by_wiring(fabric)) {}
 
 Predictor Predictor::with_parameters(Parameters parameters) const {
   Predictor other = *this;
@@ -131,34 +135,38 @@ const Fabric& Predictor::fabric() const { return collectives_->fabric(); }
 
 MemoryUse Predictor::memory(const Deployment& deployment, const Workload& workload) const {
   check_workload(workload);
-  const ServingSetup setup = set_up(fabric(), deployment, *parameters_);
+  const ServingSetup setup = set_up(fabric(), deployment, *parameters_, by_wiring_);
   return memory_use(setup, plan_memory(fabric(), setup, workload));
 }
 
 Prediction Predictor::predict(const Deployment& deployment, const Workload& workload,
                               Trace* trace) const {
   check_workload(workload);
-  const ServingSetup setup = set_up(fabric(), deployment, *parameters_);
+  const ServingSetup setup = set_up(fabric(), deployment, *parameters_, by_wiring_);
   const MemoryPlan memory = plan_memory(fabric(), setup, workload);
-  std::vector<ReplicaKind> kinds = share_out(setup, workload, memory);
-  check_run_size(kinds.front().load, memory.budgets, setup.pp);
+  const std::vector<ReplicaLoad> loads = share_out(setup, workload, memory);
+  check_run_size(loads.front(), memory.budgets, setup.pp);
 
-  StepCosts steps(setup, KernelModel(fabric().spec().gpu, *parameters_, setup.costs.kernel_speeds),
-                  plan_exchanges(setup, *collectives_, activity_of(setup, kinds)));
-  run_kinds(setup, memory, steps, kinds, trace);
-  Prediction prediction = summarise(fabric(), setup, steps, kinds);
+  const KernelModel kernels(fabric().spec().gpu, *parameters_, setup.costs.kernel_speeds);
+  std::vector<ReplicaKind> kinds = kinds_of(setup, *collectives_, loads, memory.budgets);
+  for (ReplicaKind& kind : kinds) {
+    kind.steps = std::make_shared<StepCosts>(setup, memory.budgets, kernels, kind.exchanges);
+  }
+  run_kinds(setup, memory, kinds, trace);
+  std::iter_swap(kinds.begin(),
+                 std::ranges::max_element(kinds, {}, [](auto& kind) { return kind.run.busy; }));
+  Prediction prediction = summarise(fabric(), setup, memory, kinds);
   if (workload.requests_per_s) {
     const double batch = largest_batch(setup, memory) * setup.attention_ranks();
     ReplicaKind queued{
         {.workload = {workload.input_tokens, workload.output_tokens},
          .requests = static_cast<int>(std::min<double>(capacity_batches * batch, most_requests)),
          .ranks = setup.attention_ranks()}};
-    run_kinds(setup, memory, steps, {&queued, 1}, nullptr);
+    queued.steps = kinds.front().steps;
+    run_kinds(setup, memory, {&queued, 1}, nullptr);
     add_arrivals(fabric(), kinds.front(), queued.run, prediction);
   }
-  prediction.memory = memory_use(setup, memory);
-  prediction.scheduler.max_batch_tokens = memory.budgets.tokens;
-  prediction.scheduler.max_sequences = memory.budgets.sequences;
+  add_serving_caveats(fabric(), setup, workload, prediction);
   return prediction;
 }
 

@@ -32,7 +32,18 @@ struct MemoryUse {
   double requests = 0;
 };
 
-/// What the scheduler of the busiest replica did.
+/// What the layers of one kind take.
+struct LayerKindUse {
+  std::string name;
+  double layers = 0;
+  /// On the GPU of MemoryUse: their weights, and their part of one whole request's KV cache.
+  Bytes weights;
+  Bytes request_cache;
+  /// Their kernels' share of the time.
+  double time_share = 0;
+};
+
+/// What the scheduler of the slowest replica did.
 struct SchedulerReport {
   int max_batch_tokens = 0;
   int max_sequences = 0;
@@ -86,6 +97,7 @@ struct Prediction {
   /// what limits the GPU.
   Bottleneck bottleneck;
   MemoryUse memory;
+  std::vector<LayerKindUse> layer_kinds;
   SchedulerReport scheduler;
   Exposure exposure;
   std::optional<ArrivalLoad> arrivals;
@@ -148,6 +160,7 @@ class Predictor {
  private:
   std::shared_ptr<const CollectiveCache> collectives_;
   std::shared_ptr<const Parameters> parameters_;
+  GpuList by_wiring_;
 };
 
 }  // namespace fabricast

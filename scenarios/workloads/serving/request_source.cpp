@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <numbers>
 #include <random>
 
 namespace fabricast {
@@ -19,10 +20,21 @@ std::vector<ServedRequest> draw_requests(const ServingSetup& setup, const Worklo
                ? std::max(1, static_cast<int>(std::lround(longest * (1 - spread * uniform()))))
                : longest;
   };
+  // Log-normal about the mean, by Box and Muller's transform.
+  const double sigma = std::sqrt(std::log1p(std::pow(setup.settings.length_variation, 2)));
+  const auto varied = [&](int mean) {
+    if (sigma == 0) {
+      return mean;
+    }
+    const double radius = std::sqrt(-2 * std::log1p(-uniform()));
+    const double normal = radius * std::cos(2 * std::numbers::pi * uniform());
+    return static_cast<int>(std::clamp(std::round(mean * std::exp(sigma * (normal - sigma / 2))),
+                                       1.0, 1.0 * most_tokens));
+  };
   std::vector<ServedRequest> requests(count);
   for (ServedRequest& request : requests) {
-    request.input = length(workload.input_tokens);
-    request.output = length(workload.output_tokens);
+    request.input = varied(length(workload.input_tokens));
+    request.output = varied(length(workload.output_tokens));
   }
   if (workload.requests_per_s) {
     // Replicas take arrivals in turn. The gaps are scaled so that the run has exactly this rate.

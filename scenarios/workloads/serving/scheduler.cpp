@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <functional>
 #include <limits>
+#include <numeric>
 
 namespace fabricast {
 
@@ -46,13 +47,39 @@ int Scheduler::length_held(const Progress& progress) const {
   return request.input + (policy_.reserves_output ? request.output : progress.generated + 1);
 }
 
+double Scheduler::output_expected(const Progress& next) const {
+  if (policy_.expects_output == 0) {
+    return 0;
+  }
+  // SGLang's figures.
+  constexpr double most_each = 4096;
+  constexpr double steps_to_fall = 600;
+  constexpr double lowest = 0.14;
+  const double share =
+      policy_.expects_output * std::max(lowest, 1 - (1 - lowest) * calm_steps_ / steps_to_fall);
+  return share * std::min(output_left_, most_each * cache_.sequences()) +
+         std::min(most_each, requests_[next.request].output - next.generated - 1.0);
+}
+
+bool Scheduler::has_seat(const MicroBatch& micro_batch) const {
+  const auto seated = [](const MicroBatch& it) { return it.decodes + std::ssize(it.completing); };
+  std::ptrdiff_t taken = seated(micro_batch);
+  if (policy_.limits_whole_pipeline) {
+    taken = std::transform_reduce(micro_batches_.begin(), micro_batches_.end(), std::ptrdiff_t{0},
+                                  std::plus(), seated);
+  }
+  return taken < budgets_.sequences;
+}
+
 bool Scheduler::has_room_for_next() const {
   const Progress& next = waiting_.front();
-  return next.prefilled > 0 || cache_.sequences() == 0 || cache_.has_room(length_held(next), 1);
+  return next.prefilled > 0 || cache_.sequences() == 0 ||
+         cache_.has_room(length_held(next) + output_expected(next), 1);
 }
 
 void Scheduler::evict_newest(int micro_batch) {
   ++evictions_;
+  calm_steps_ = 0;
   if (!waiting_.empty() && waiting_.front().prefilled > 0) {
     cache_.release(length_held(waiting_.front()));
     waiting_.front().prefilled = 0;
@@ -66,6 +93,7 @@ void Scheduler::evict_newest(int micro_batch) {
   const int generated = request.output - static_cast<int>(request.last_step - from.steps);
   request.micro_batch = ServedRequest::nowhere;
   --from.decodes;
+  output_left_ -= request.output - generated;
   from.context -= request.input + generated;
   cache_.release(request.input + generated);
   waiting_.push_front({.request = from.members.back(), .generated = generated});
@@ -86,8 +114,7 @@ void Scheduler::add_decodes(int micro_batch, Batch& batch) {
 
 void Scheduler::add_prompts(MicroBatch& micro_batch, Batch& batch) {
   int budget = budgets_.tokens - static_cast<int>(batch.decodes);
-  while (!waiting_.empty() && budget > 0 &&
-         micro_batch.decodes + batch.prompts < budgets_.sequences) {
+  while (!waiting_.empty() && budget > 0 && has_seat(micro_batch)) {
     if (!has_room_for_next()) {
       cache_was_full_ = true;
       return;
@@ -146,6 +173,8 @@ int Scheduler::finish(int micro_batch, Duration now) {
   if (done.decoding) {
     ++done.steps;
     done.context += done.decodes;
+    output_left_ -= done.decodes;
+    ++calm_steps_;
   }
   while (!done.endings.empty() && done.endings.first().step <= done.steps) {
     ServedRequest& request = requests_[done.endings.first().request];
@@ -169,6 +198,7 @@ int Scheduler::finish(int micro_batch, Duration now) {
     request.micro_batch = micro_batch;
     request.last_step = done.steps + request.output - generated;
     ++done.decodes;
+    output_left_ += request.output - generated;
     done.context += request.input + generated;
     done.members.push_back(progress.request);
     done.endings.push({request.last_step, progress.request});
@@ -184,7 +214,7 @@ std::int64_t Scheduler::steady_steps() const {
   double steps = std::numeric_limits<int>::max();
   double growth = 0;
   for (const MicroBatch& micro_batch : micro_batches_) {
-    if (micro_batch.prefilling || (admissible && micro_batch.decodes < budgets_.sequences)) {
+    if (micro_batch.prefilling || (admissible && has_seat(micro_batch))) {
       return 0;
     }
     if (micro_batch.decoding) {
@@ -213,6 +243,8 @@ void Scheduler::skip(std::int64_t steps) {
       const auto tokens = static_cast<double>(steps * micro_batch.decodes);
       micro_batch.steps += steps;
       micro_batch.context += tokens;
+      output_left_ -= tokens;
+      calm_steps_ += static_cast<double>(steps);
       cache_.grow(policy_.reserves_output ? 0 : tokens);
     }
   }

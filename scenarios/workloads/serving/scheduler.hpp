@@ -86,7 +86,9 @@ class Scheduler {
 
   [[nodiscard]] int prompt_length(const Progress& progress) const;
   [[nodiscard]] int length_held(const Progress& progress) const;
+  [[nodiscard]] double output_expected(const Progress& next) const;
   [[nodiscard]] bool has_room_for_next() const;
+  [[nodiscard]] bool has_seat(const MicroBatch& micro_batch) const;
   void add_decodes(int micro_batch, Batch& batch);
   void evict_newest(int micro_batch);
   void add_prompts(MicroBatch& micro_batch, Batch& batch);
@@ -99,6 +101,9 @@ class Scheduler {
   std::vector<MicroBatch> micro_batches_;
   /// The first may be part of the way through its prompt.
   std::deque<Progress> waiting_;
+  /// The output that requests which decode have still to generate, and the steps since an eviction.
+  double output_left_ = 0;
+  double calm_steps_ = 0;
   int load_ = 0;
   int evictions_ = 0;
   bool cache_was_full_ = false;

@@ -22,7 +22,8 @@ double read_share(const Value& value, double lowest, double highest) {
 
 void read_settings(const Value& table, ServingSettings& settings) {
   table.allow_keys({"max_batch_tokens", "max_sequences", "memory_fraction", "attention_dp",
-                    "sequence_parallel", "cuda_graphs", "requests", "length_spread", "seed"});
+                    "sequence_parallel", "cuda_graphs", "requests", "length_spread",
+                    "length_variation", "seed", "attention_tp", "all_to_all"});
   const auto count = [&](std::string_view key, auto& setting, int lowest, int highest) {
     if (const Value* value = table.find(key)) {
       setting = value->as_count(lowest, highest);
@@ -33,7 +34,7 @@ void read_settings(const Value& table, ServingSettings& settings) {
       setting = read_share(*value, lowest, highest);
     }
   };
-  const auto flag = [&](std::string_view key, bool& setting) {
+  const auto flag = [&](std::string_view key, auto& setting) {
     if (const Value* value = table.find(key)) {
       setting = value->as_bool();
     }
@@ -44,6 +45,9 @@ void read_settings(const Value& table, ServingSettings& settings) {
   count("seed", settings.seed, 0, 1'000'000'000);
   share("memory_fraction", settings.memory_fraction, 0.01, 1);
   share("length_spread", settings.length_spread, 0, 1);
+  count("attention_tp", settings.attention_tp, 1, most_gpus);
+  share("length_variation", settings.length_variation, 0, 3);
+  flag("all_to_all", settings.all_to_all);
   flag("attention_dp", settings.attention_dp);
   flag("sequence_parallel", settings.sequence_parallel);
   flag("cuda_graphs", settings.cuda_graphs);
@@ -60,7 +64,8 @@ std::string sizes_up_to(int highest, const std::function<bool(int)>& allowed) {
   return join(sizes, ", ");
 }
 
-void place_on_gpus(const Fabric& fabric, const Layout& layout, ServingSetup& setup) {
+void place_on_gpus(const Fabric& fabric, const Layout& layout, const GpuList& by_wiring,
+                   ServingSetup& setup) {
   fabric.check_gpus(layout.gpus, "--gpus");
   const bool listed = !layout.gpus.empty();
   const int available = listed ? static_cast<int>(layout.gpus.size()) : fabric.gpu_count();
@@ -79,11 +84,16 @@ void place_on_gpus(const Fabric& fabric, const Layout& layout, ServingSetup& set
                     listed ? "list as many GPUs as the layout takes"
                            : "lower one of them, or add servers with --set cluster.nodes=N"));
   }
-  setup.gpus = listed ? layout.gpus : first_gpus(static_cast<int>(needed));
+  setup.gpus = listed ? layout.gpus : layout.in_index_order ? first_gpus(available) : by_wiring;
+  setup.gpus.resize(needed);
 }
 
 void check_split(const ServingSetup& setup, int gpus) {
   const Model& model = setup.model;
+  if (setup.settings.attention_dp && setup.tp % setup.settings.attention_tp != 0) {
+    throw InputError("serving.attention_tp",
+                     fmt::format("{} must divide tp {}", setup.settings.attention_tp, setup.tp));
+  }
   const int ranks = setup.head_ranks();
   if (!model.splits(ranks)) {
     const auto& kind =
@@ -113,6 +123,14 @@ void check_split(const ServingSetup& setup, int gpus) {
   }
 }
 
+/// The narrowest that has it.
+ModelClass class_of(const ServingSetup& setup) {
+  if (setup.model.experts() > 0) {
+    return ModelClass::all;
+  }
+  return setup.weights == DataType::bf16 ? ModelClass::unquantised_dense : ModelClass::dense;
+}
+
 }  // namespace
 
 GpuList ServingSetup::gpus_of(int replica, int stage) const {
@@ -120,44 +138,57 @@ GpuList ServingSetup::gpus_of(int replica, int stage) const {
   return {first, first + tp};
 }
 
+Sharding ServingSetup::sharding() const {
+  return {.tp = 1.0 * head_ranks(),
+          .mlp_tp = 1.0 * dense_ranks(),
+          .expert_tp = tp / ep,
+          .ep = ep,
+          .weights = model.weight_types(weights),
+          .kv = kv};
+}
+
 void ServingSetup::divide_model() {
-  shards = model.shards({.tp = 1.0 * head_ranks(),
-                         .expert_tp = tp / ep,
-                         .ep = ep,
-                         .weights = model.weight_types(weights),
-                         .kv = kv});
+  shards = model.shards(sharding());
   for (LayerShard& shard : shards) {
     if (shard.experts) {
       shard.experts->skew = costs.routing_skew;
     }
+    shard.cache.per_sequence *= shard.recurrence ? profile->state_copies : 1;
   }
   kind_counts = model.kind_counts(0, model.depth());
+  const int spare = model.depth() % pp;
+  const int first_fuller =
+      profile->spare_layers == SpareLayers::first
+          ? 0
+          : pp - spare - (profile->spare_layers == SpareLayers::before_last ? 1 : 0);
   stages.clear();
   for (int stage = 0, first = 0; stage < pp; ++stage) {
-    // Layers that are left over go to the first stages, since the last also has the output head.
-    const int layers = model.depth() / pp + (stage < model.depth() % pp ? 1 : 0);
+    const int layers =
+        model.depth() / pp + (stage >= first_fuller && stage < first_fuller + spare ? 1 : 0);
     stages.push_back({layers, model.kind_counts(first, layers)});
     first += layers;
   }
 }
 
 ServingSetup set_up(const Fabric& fabric, const Deployment& deployment,
-                    const Parameters& parameters) {
+                    const Parameters& parameters, const GpuList& by_wiring) {
   const EngineProfile& profile = profile_of(deployment.engine);
   ServingSetup setup{.model = deployment.model,
                      .pp = deployment.layout.pp,
                      .ep = deployment.layout.ep,
                      .replicas = deployment.layout.replicas,
-                     .weights = deployment.weights.value_or(deployment.model.weights),
-                     .kv = deployment.kv,
+                     .weights = deployment.weight_type(),
+                     .kv = deployment.kv_type(),
                      .engine = deployment.engine,
                      .profile = &profile,
                      .costs = costs_of(profile, parameters)};
   read_settings(fabric.spec().serving, setup.settings);
   read_settings(deployment.serving, setup.settings);
-  place_on_gpus(fabric, deployment.layout, setup);
+  place_on_gpus(fabric, deployment.layout, by_wiring, setup);
   check_split(setup, fabric.gpu_count());
   setup.divide_model();
+  setup.overlapped =
+      profile.overlapped && (setup.pp == 1 || profile.overlaps_pipeline >= class_of(setup));
   return setup;
 }
 

@@ -16,10 +16,13 @@ struct ServingSettings {
   std::optional<int> max_sequences;
   std::optional<double> memory_fraction;
   bool attention_dp = false;
+  int attention_tp = 1;
+  std::optional<bool> all_to_all;
   bool sequence_parallel = false;
   bool cuda_graphs = true;
   std::optional<int> requests;
   double length_spread = 0;
+  double length_variation = 0;
   int seed = 1;
 };
 
@@ -52,19 +55,29 @@ struct ServingSetup {
 
   /// Fills in the three members above for the layout and types.
   void divide_model();
+  [[nodiscard]] Sharding sharding() const;
   /// Whether the CPU prepares the next step while the GPUs run this one.
-  [[nodiscard]] bool overlapped() const { return profile->overlapped && pp == 1; }
+  bool overlapped = false;
 
   /// The GPUs of a stage that each schedule requests of their own.
-  [[nodiscard]] int attention_ranks() const { return settings.attention_dp ? tp : 1; }
+  [[nodiscard]] int attention_ranks() const {
+    return settings.attention_dp ? tp / settings.attention_tp : 1;
+  }
   /// The GPUs that share one request's attention heads and dense matrices.
   [[nodiscard]] int head_ranks() const { return tp / attention_ranks(); }
+  /// The GPUs that share a dense MLP and the output head.
+  [[nodiscard]] int dense_ranks() const { return profile->splits_dense_mlps ? tp : head_ranks(); }
+  /// Whether a layer's dense matrices take the tokens of all attention ranks.
+  [[nodiscard]] bool gathers_for(const LayerShard& layer) const {
+    return dense_ranks() > head_ranks() && layer.is_dense_mlp();
+  }
   [[nodiscard]] GpuList gpus_of(int replica, int stage) const;
 };
 
-/// Throws an InputError for a layout that the model or the fabric cannot take, or a bad setting.
+/// `by_wiring` is the fabric's gpus_by_wiring. Throws an InputError for a layout that the model or
+/// the fabric cannot take, or a bad setting.
 ServingSetup set_up(const Fabric& fabric, const Deployment& deployment,
-                    const Parameters& parameters);
+                    const Parameters& parameters, const GpuList& by_wiring);
 /// Throws an InputError for a [serving] table with a bad key or value.
 void check_serving_table(const Value& table);
 /// Throws an InputError for a workload beyond the limits.

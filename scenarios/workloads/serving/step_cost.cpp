@@ -6,9 +6,6 @@
 namespace fabricast {
 namespace {
 
-/// A collective of this size takes its latency alone.
-constexpr Bytes tiny_message = kib(1);
-
 /// Outside a CUDA graph the GPU waits whenever the CPU launches kernels more slowly than they run.
 /// The 4-norm is their maximum with a rounded corner, since kernels differ in length.
 Duration fed_by(Duration gpu, Duration launches) {
@@ -27,8 +24,8 @@ Duration overlapping(Duration gpu, Duration host) {
 TimeSplit time_of(const std::vector<Exchange>& exchanges, double count) {
   TimeSplit split;
   for (const Exchange& exchange : exchanges) {
-    const Duration whole = exchange.curve->time(exchange.size * count);
-    const Duration latency = std::min(whole, exchange.curve->time(tiny_message));
+    const Duration whole = exchange.time(exchange.size * count);
+    const Duration latency = std::min(whole, exchange.time(tiny_message));
     split.collective_latency += latency * exchange.times;
     split.collective_bandwidth += (whole - latency) * exchange.times;
   }
@@ -42,9 +39,10 @@ TimeTable table_of(const std::vector<Exchange>& exchanges) {
 
 }  // namespace
 
-StepCosts::StepCosts(const ServingSetup& setup, const KernelModel& kernels,
+StepCosts::StepCosts(const ServingSetup& setup, const Budgets& budgets, const KernelModel& kernels,
                      std::vector<StageExchanges> exchanges)
     : setup_(setup),
+      budgets_(budgets),
       kernels_(kernels),
       exchanges_(std::move(exchanges)),
       sampling_([this](double sequences) { return sampling(sequences); }) {
@@ -66,7 +64,8 @@ TimeSplit StepCosts::dense_kernels(const LayerShard& layer, double tokens) const
   const EngineCosts& costs = setup_.costs;
   // The fitted figures are for a decoder layer, which has two blocks.
   const double ranks = setup_.settings.sequence_parallel ? setup_.head_ranks() : 1;
-  Bytes traffic = costs.elementwise_traffic / 2 * setup_.model.hidden / ranks;
+  Bytes traffic =
+      costs.elementwise_traffic / 2 * setup_.model.hidden * setup_.model.residual_streams / ranks;
   TimeSplit split{.overhead = costs.layer_overhead / 2 +
                               costs.latent_overhead * layer.side_kernels +
                               (layer.experts ? costs.experts_overhead : Duration())};
@@ -85,7 +84,7 @@ TimeSplit StepCosts::sampling(double sequences) const {
   const Model& model = setup_.model;
   TimeSplit split = time_of(exchanges_.back().by_sampled, sequences);
   split.gemm =
-      kernels_.gemm({sequences, 1.0 * model.vocab / setup_.head_ranks(), 1.0 * model.hidden});
+      kernels_.gemm({sequences, 1.0 * model.vocab / setup_.dense_ranks(), 1.0 * model.hidden});
   split.overhead = kernels_.elementwise(setup_.costs.sampling_traffic * model.vocab * sequences);
   return split;
 }
@@ -97,7 +96,7 @@ void StepCosts::time_attention(std::span<const Batch> batches, PipelineStep& ste
     Duration slowest;
     Duration its_prefill;
     const LayerShard& layer = setup_.shards[kind];
-    for (const Batch& batch : layer.attention.empty() ? batches.first(0) : batches) {
+    for (const Batch& batch : layer.is_mixer() ? batches : batches.first(0)) {
       const Duration prefill = prefill_attention_time(kernels_, layer, batch);
       if (const Duration both = prefill + decode_attention_time(kernels_, layer, batch);
           both >= slowest) {
@@ -111,10 +110,9 @@ void StepCosts::time_attention(std::span<const Batch> batches, PipelineStep& ste
 }
 
 bool StepCosts::runs_eagerly(std::span<const Batch> batches) const {
-  const EngineProfile& engine = *setup_.profile;
   return !setup_.settings.cuda_graphs || std::ranges::any_of(batches, [&](const Batch& batch) {
-    return (batch.prefill > 0 && batch.tokens() > engine.graphed_prefill_tokens) ||
-           (setup_.settings.attention_dp && batch.sampled() > engine.graphed_parallel_sequences);
+    return batch.prefill > 0 ? batch.tokens() > budgets_.graphed_tokens
+                             : batch.decodes > budgets_.graphed_sequences;
   });
 }
 
@@ -129,15 +127,21 @@ void StepCosts::time(std::span<const Batch> batches, PipelineStep& step) {
     context = std::max(context, batch.context);
     routed += batch.tokens();
   }
-  routed *= setup_.attention_ranks() / static_cast<double>(batches.size());
+  const bool eager = runs_eagerly(batches);
+  const bool padded = setup_.profile->pads_attention_ranks && !eager;
+  routed = setup_.attention_ranks() *
+           (padded ? step.tokens : routed / static_cast<double>(batches.size()));
   time_attention(batches, step);
-  for (Kind& kind : kinds_) {
-    kind.dense.add(step.tokens, kind.time);
+  step.kinds.resize(kinds_.size());
+  for (std::size_t index = 0; Kind & kind : kinds_) {
+    kind.dense.add(setup_.gathers_for(setup_.shards[index]) ? routed : step.tokens, kind.time);
     kind.routed.add(routed, kind.time);
+    step.kinds[index] = kind.time.total() * setup_.kind_counts[index];
+    ++index;
   }
 
   const EngineCosts& costs = setup_.costs;
-  const Duration launch_layer = runs_eagerly(batches) ? costs.eager_layer : Duration();
+  const Duration launch_layer = eager ? costs.eager_layer : Duration();
   step.stages.resize(setup_.pp);
   step.split = {};
   for (int stage = 0; stage < setup_.pp; ++stage) {
@@ -148,13 +152,13 @@ void StepCosts::time(std::span<const Batch> batches, PipelineStep& step) {
     }
     stages_[stage].by_tokens.add(step.tokens, work);
     stages_[stage].by_routed.add(routed, work);
-    sampling_.add(last ? sampled : 0, work);
+    sampling_.add(last ? sampled * setup_.dense_ranks() / setup_.head_ranks() : 0, work);
     const Duration gpu = fed_by(work.total(), launch_layer * setup_.stages[stage].layers);
     // The last stage's CPU handles the sampled tokens, and relays them to the other stages.
     const double handled = last ? sampled * (1 + costs.pipeline_relay * (setup_.pp - 1)) : 0;
     const Duration host =
         costs.host_step + costs.host_sequence * handled + costs.host_context * context;
-    step.stages[stage] = setup_.overlapped() ? overlapping(gpu, host) : gpu + host;
+    step.stages[stage] = setup_.overlapped ? overlapping(gpu, host) : gpu + host;
     work.overhead += step.stages[stage] - work.total();
     step.split.add(work, 1);
   }
@@ -168,7 +172,7 @@ std::vector<CollectiveUse> StepCosts::collectives_of(double tokens, Duration tim
       const Bytes size = exchange.size * count;
       const CollectiveResult* result = &exchange.curve->nearest(size);
       const auto same = std::ranges::find(uses, result, &CollectiveUse::result);
-      const Duration own = exchange.curve->time(size) * exchange.times;
+      const Duration own = exchange.time(size) * exchange.times;
       (same != uses.end() ? *same : uses.emplace_back(CollectiveUse{result})).time += own;
       sum += own;
     }

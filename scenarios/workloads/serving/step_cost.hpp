@@ -3,6 +3,7 @@
 #include <span>
 #include <vector>
 
+#include "scenarios/workloads/serving/budgets.hpp"
 #include "scenarios/workloads/serving/exchanges.hpp"
 #include "scenarios/workloads/serving/time_table.hpp"
 
@@ -15,6 +16,8 @@ struct PipelineStep {
   TimeSplit split;
   /// The part of the split's attention that is for prompts.
   Duration prefill_attention;
+  /// The kernels of all layers of each of the model's kinds.
+  std::vector<Duration> kinds;
   /// Of the attention rank with the most.
   double tokens = 0;
 };
@@ -30,7 +33,7 @@ struct CollectiveUse {
 class StepCosts {
  public:
   /// `setup` and the exchanges' curves must outlive it.
-  StepCosts(const ServingSetup& setup, const KernelModel& kernels,
+  StepCosts(const ServingSetup& setup, const Budgets& budgets, const KernelModel& kernels,
             std::vector<StageExchanges> exchanges);
   /// Its tables refer to it.
   StepCosts(const StepCosts&) = delete;
@@ -61,6 +64,7 @@ class StepCosts {
   [[nodiscard]] bool runs_eagerly(std::span<const Batch> batches) const;
 
   const ServingSetup& setup_;
+  Budgets budgets_;
   KernelModel kernels_;
   std::vector<StageExchanges> exchanges_;
   std::vector<Kind> kinds_;

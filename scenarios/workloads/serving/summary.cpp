@@ -19,7 +19,10 @@ double tokens_of(const ReplicaRun& run) {
 }
 
 void add_throughput_and_latency(const std::vector<ReplicaKind>& kinds, Prediction& prediction) {
-  const int common = std::gcd(kinds.front().copies, kinds.back().copies);
+  int common = 0;
+  for (const ReplicaKind& kind : kinds) {
+    common = std::gcd(common, kind.copies);
+  }
   std::vector<double> all_ttft;
   std::vector<double> all_tpot;
   double weights = 0;
@@ -123,6 +126,23 @@ void add_exposure(const Fabric& fabric, const StepCosts& steps, const ReplicaRun
   }
 }
 
+void add_memory(const ServingSetup& setup, const MemoryPlan& memory, const ReplicaKind& replica,
+                Prediction& prediction) {
+  prediction.memory = memory_use(setup, memory);
+  prediction.scheduler.max_batch_tokens = memory.budgets.tokens;
+  prediction.scheduler.max_sequences = memory.budgets.sequences;
+  const double length = replica.load.workload.input_tokens + replica.load.workload.output_tokens;
+  for (std::size_t kind = 0; kind < setup.shards.size(); ++kind) {
+    const double held = setup.stages[memory.stage].kind_counts[kind];
+    prediction.layer_kinds.push_back(
+        {.name = setup.model.kinds[kind]->name,
+         .layers = setup.kind_counts[kind],
+         .weights = setup.shards[kind].weight_size() * held,
+         .request_cache = setup.shards[kind].cache.of(length, 1) * held,
+         .time_share = replica.run.kinds[kind] / (replica.run.busy * setup.pp)});
+  }
+}
+
 Bottleneck bottleneck_of(const Prediction& prediction) {
   const Exposure& exposure = prediction.exposure;
   if (prediction.communication_share >= 0.01 && !exposure.bottlenecks.empty()) {
@@ -138,32 +158,36 @@ Bottleneck bottleneck_of(const Prediction& prediction) {
 
 }  // namespace
 
-Prediction summarise(const Fabric& fabric, const ServingSetup& setup, const StepCosts& steps,
+MemoryUse memory_use(const ServingSetup& setup, const MemoryPlan& plan) {
+  return {.total = plan.total,
+          .weights = plan.weights,
+          .reserve = plan.reserve,
+          .kv_cache = plan.kv_cache,
+          .requests = plan.requests * setup.attention_ranks() * setup.replicas};
+}
+
+Prediction summarise(const Fabric& fabric, const ServingSetup& setup, const MemoryPlan& memory,
                      const std::vector<ReplicaKind>& kinds) {
   Prediction prediction;
   prediction.layout = {setup.tp, setup.pp, setup.ep, setup.replicas, setup.gpus};
-  if (fabric.spec().gpu_assumed) {
-    prediction.warnings.add(
-        fmt::format("{} names no gpu, so this assumes {}; add gpu = \"ID\" to it", fabric.spec().id,
-                    fabric.spec().gpu.id));
-  }
-  const ReplicaKind& busiest = kinds.front();
+  const ReplicaKind& slowest = kinds.front();
   add_throughput_and_latency(kinds, prediction);
-  add_time_shares(setup, busiest.run, prediction);
-  add_exposure(fabric, steps, busiest.run, prediction);
+  add_time_shares(setup, slowest.run, prediction);
+  add_exposure(fabric, *slowest.steps, slowest.run, prediction);
+  add_memory(setup, memory, slowest, prediction);
   prediction.bottleneck = bottleneck_of(prediction);
   return prediction;
 }
 
-void add_arrivals(const Fabric& fabric, const ReplicaKind& busiest, const ReplicaRun& flat_out,
+void add_arrivals(const Fabric& fabric, const ReplicaKind& slowest, const ReplicaRun& flat_out,
                   Prediction& prediction) {
-  const std::vector<ServedRequest>& requests = busiest.run.requests;
-  const double rate = *busiest.load.workload.requests_per_s;
+  const std::vector<ServedRequest>& requests = slowest.run.requests;
+  const double rate = *slowest.load.workload.requests_per_s;
   const Duration arriving = requests.back().sent;
   const ArrivalLoad& load = prediction.arrivals.emplace(ArrivalLoad{
-      .offered = rate * tokens_of(busiest.run) / static_cast<double>(requests.size()),
+      .offered = rate * tokens_of(slowest.run) / static_cast<double>(requests.size()),
       .capacity = prediction.layout.replicas * tokens_of(flat_out) / in_seconds(flat_out.length),
-      .drain = 1 - arriving / busiest.run.length});
+      .drain = 1 - arriving / slowest.run.length});
   const auto wait = [](const ServedRequest& request) { return request.first_token - request.sent; };
   const bool queue_grew =
       requests.size() > 1 && wait(requests.back()) - wait(requests.front()) > arriving * 0.03;

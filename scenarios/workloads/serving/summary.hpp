@@ -1,5 +1,6 @@
 #pragma once
 
+#include <memory>
 #include <vector>
 
 #include "scenarios/workloads/serving/predict.hpp"
@@ -20,21 +21,24 @@ struct ReplicaRun : WorkerRecord {
   std::vector<ServedRequest> requests;
 };
 
-/// Replicas that have the same load, and the run that stands for them.
+/// Replicas that have the same load and equally fast collectives, and the run that stands for them.
 struct ReplicaKind {
   ReplicaLoad load;
-  int replicas = 1;
   /// How many real requests each simulated one stands for.
   int copies = 1;
+  std::vector<StageExchanges> exchanges;
+  std::shared_ptr<StepCosts> steps;
   ReplicaRun run;
 };
 
-/// Throughput, latencies, time shares, the bottleneck and warnings. The busiest kind comes first.
-Prediction summarise(const Fabric& fabric, const ServingSetup& setup, const StepCosts& steps,
+MemoryUse memory_use(const ServingSetup& setup, const MemoryPlan& plan);
+
+/// Throughput, latencies, time shares, the bottleneck and warnings. The slowest kind comes first.
+Prediction summarise(const Fabric& fabric, const ServingSetup& setup, const MemoryPlan& memory,
                      const std::vector<ReplicaKind>& kinds);
 
 /// For a run under arrivals, given what one replica does `flat_out`, from a full queue.
-void add_arrivals(const Fabric& fabric, const ReplicaKind& busiest, const ReplicaRun& flat_out,
+void add_arrivals(const Fabric& fabric, const ReplicaKind& slowest, const ReplicaRun& flat_out,
                   Prediction& prediction);
 
 }  // namespace fabricast

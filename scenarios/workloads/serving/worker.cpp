@@ -22,6 +22,7 @@ ServingWorker::ServingWorker(const ServingSetup& setup, const MemoryPlan& memory
       batches_(options.ranks),
       idle_(setup.pp),
       stage_free_(setup.pp) {
+  record_.kinds.resize(setup.shards.size());
   std::iota(idle_.begin(), idle_.end(), 0);
 }
 
@@ -65,7 +66,7 @@ WorkerRecord ServingWorker::record() const {
 
 void ServingWorker::fill_pipeline() {
   // An engine that plans a step while the one before runs sees no later arrivals.
-  while (source_.next_arrival() <= (setup_.overlapped() ? last_start_ : now_)) {
+  while (source_.next_arrival() <= (setup_.overlapped && setup_.pp == 1 ? last_start_ : now_)) {
     std::ranges::min_element(schedulers_, {}, &Scheduler::load)->enqueue(source_.take());
   }
   while (!idle_.empty() && launch(idle_.back())) {
@@ -103,6 +104,9 @@ void ServingWorker::account(double repeats) {
   same.tokens += step_.tokens * repeats;
   same.split.add(step_.split, repeats);
   same.prefill_attention += step_.prefill_attention * repeats;
+  for (std::size_t kind = 0; kind < step_.kinds.size(); ++kind) {
+    record_.kinds[kind] += step_.kinds[kind] * repeats;
+  }
 }
 
 /// The time in which each micro-batch in flight takes one more step, `ahead` steps from now: the

@@ -25,6 +25,8 @@ struct WorkerRecord {
   Duration busy;
   /// By octave of tokens.
   std::array<StepClass, 32> classes;
+  /// The kernels of each of the model's kinds of layer.
+  std::vector<Duration> kinds;
   int evictions = 0;
   bool cache_was_full = false;
 };

@@ -6,6 +6,7 @@
 
 #include <fmt/core.h>
 
+#include "scenarios/workloads/placement.hpp"
 #include "scenarios/workloads/training/step_graph.hpp"
 
 namespace fabricast {
@@ -44,21 +45,26 @@ class Trainer {
         sharded_(job.strategy == Strategy::fsdp && ranks_ > 1),
         tensor_groups_(ranks_),
         data_groups_(job.tp) {
-    for (int gpu = 0; gpu < fabric_.gpu_count(); ++gpu) {
-      tensor_groups_[gpu / job.tp].push_back(gpu);
-      data_groups_[gpu % job.tp].push_back(gpu);
+    for (int position = 0; const int gpu : gpus_by_wiring(fabric_)) {
+      tensor_groups_[position / job.tp].push_back(gpu);
+      data_groups_[position++ % job.tp].push_back(gpu);
     }
   }
 
   /// The fewest that fit, or one sequence each if none do.
   [[nodiscard]] MicroBatches micro_batches(bool recompute) const {
-    // A sequence is never split, so a small batch leaves some ranks idle.
-    const double share = std::max<double>(1.0 * job_.batch_tokens / ranks_, job_.sequence);
+    // A sequence is never split, so the step waits for a rank with one more than the others. A
+    // short last sequence goes to a rank with the fewest.
+    const int whole = job_.batch_tokens / job_.sequence;
+    const int each = whole / ranks_;
+    const double share = 1.0 * each * job_.sequence +
+                         (whole % ranks_ > 0 ? job_.sequence : job_.batch_tokens % job_.sequence);
     const Bytes fixed = memory(0, recompute);
     const double room = (fabric_.spec().gpu.memory - fixed) / (memory(1, recompute) - fixed);
     const double sequences = std::max(1.0, std::floor(room / job_.sequence));
     const double count = share <= room ? 1 : std::ceil(share / (sequences * job_.sequence));
-    const double largest = std::max<double>(share / count, job_.sequence);
+    const double largest =
+        std::min(share, std::ceil(share / count / job_.sequence) * job_.sequence);
     return {static_cast<int>(count), share / count, recompute, memory(largest, recompute)};
   }
 
@@ -113,6 +119,9 @@ class Trainer {
     const Batch batch{.prefill = tokens, .pairs = tokens * (job_.sequence + 1) / 2};
     Unit unit{0, kernels_.elementwise(kept_by_layer(tokens)), true};
     for (const int kind : {blocks.mixer, blocks.feed_forward}) {
+      if (kind == Layer::absent) {
+        continue;
+      }
       const LayerShard& shard = shards_[kind];
       unit.parameters += shard.parameters();
       unit.forward += multiply(tokens, shard.dense_parameters()) +
@@ -259,6 +268,8 @@ TrainingStep train_step(const CollectiveCache& collectives, const Model& model,
         strategy_names(job.strategy), in_gb(needed), in_gb(needed - memory), fabric.spec().gpu.id,
         remedy(collectives, model, job)));
   }
+  fastest->gpus = gpus_by_wiring(fabric);
+  fastest->warnings.add(model.warnings);
   fastest->warnings.add("training is not validated against measured runs");
   if (job.batch_tokens / fastest->data_parallel < job.sequence) {
     fastest->warnings.add(

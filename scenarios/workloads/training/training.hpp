@@ -38,6 +38,8 @@ struct TrainingStep {
   /// The part of the step that compute does not hide.
   double communication_share = 0;
   int data_parallel = 1;
+  /// With `tp` varying fastest.
+  GpuList gpus;
   MicroBatches micro_batches;
   /// What limits the collectives that take the most time, or the kernels if they are nearly hidden.
   Bottleneck bottleneck;

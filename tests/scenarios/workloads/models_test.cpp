@@ -46,7 +46,7 @@ TEST_CASE("catalog models have their published sizes and types") {
   CHECK(count_parameters(load_model("deepseek-v3")).active == within(0.02, 37e9));
   CHECK(count_parameters(load_model("gpt-oss-120b")).active == within(0.02, 5.1e9));
   CHECK(load_model("kimi-k2.5").weights == DataType::int4);
-  CHECK(load_model("kimi-k2.5").unquantised.attention);
+  CHECK(load_model("kimi-k2.5").stored.attention == DataType::bf16);
   CHECK(load_model("Qwen/Qwen3-32B").id == "qwen3-32b");
 }
 
@@ -136,7 +136,8 @@ TEST_CASE("each quantiser's dialect gives the weight type") {
 
 TEST_CASE("a checkpoint that skips attention quantises only its experts") {
   const auto only_experts = [](const std::string& modules) {
-    return quantised(R"("quant_method": "fp8", "ignore": [)" + modules + "]").unquantised.attention;
+    return quantised(R"("quant_method": "fp8", "ignore": [)" + modules + "]").stored.attention ==
+           DataType::bf16;
   };
   CHECK(only_experts(R"("re:.*self_attn.*")"));
   CHECK(only_experts(R"("l.0.self_attn.o_proj", "l.1.self_attn.o_proj", "l.2.self_attn.o_proj")"));
@@ -147,7 +148,7 @@ TEST_CASE("a checkpoint that skips attention quantises only its experts") {
 TEST_CASE("a dense checkpoint that skips attention quantises only its MLPs") {
   CHECK(config("llama",
                R"("quantization_config": {"quant_method": "fp8", "ignore": ["re:.*self_attn.*"]})")
-            .unquantised.attention);
+            .stored.attention == DataType::bf16);
 }
 
 TEST_CASE("experts of a size but no number are refused, not taken for a dense model") {
@@ -156,12 +157,13 @@ TEST_CASE("experts of a size but no number are refused, not taken for a dense mo
 }
 
 TEST_CASE("architectures that cannot be modelled are refused by name") {
-  CHECK_CONTAINS(error_of([] { return config("jamba"); }), "'jamba': it has state-space");
-  CHECK_CONTAINS(error_of([] { return config("qwen3_next"); }), "linear-attention");
-  CHECK_CONTAINS(error_of([] { return config("bamba", R"("time_step_limit": [0, Infinity])"); }),
-                 "'bamba'");
-  CHECK_CONTAINS(error_of([] { return config("new", R"("architectures": ["NewForCausalLM"])"); }),
-                 "unknown architecture 'new, NewForCausalLM'");
+  CHECK_CONTAINS(error_of([] { return config("jamba"); }), "'jamba': its state-space");
+  CHECK_CONTAINS(error_of([] { return config("minimax"); }), "lightning attention");
+  CHECK_CONTAINS(error_of([] { return config("zamba", R"("time_step_limit": [0, Infinity])"); }),
+                 "'zamba'");
+  CHECK_CONTAINS(
+      error_of([] { return config("new", R"("architectures": ["NewForCausalLM"], "odd": 1)"); }),
+      "unknown architecture 'new, NewForCausalLM'");
   CHECK_CONTAINS(error_of([] { return config("new", R"("is_encoder_decoder": true)"); }),
                  "encoder-decoder");
   CHECK_CONTAINS(error_of([] { return config("llama", R"("layer_types": ["conv"])"); }), "'conv'");
@@ -214,8 +216,11 @@ TEST_CASE("published configs agree with the catalog" *
       INFO(path);
       const Model read = load_model(path);
       CHECK(count_parameters(read).total == count_parameters(listed).total);
-      CHECK(read.weights == listed.weights);
-      CHECK(read.unquantised.attention == listed.unquantised.attention);
+      CHECK(fact(read, "kv_bytes_per_token") == fact(listed, "kv_bytes_per_token"));
+      CHECK(fact(read, "state_bytes_per_sequence") == fact(listed, "state_bytes_per_sequence"));
+      // This config leaves its type to a file beside it.
+      CHECK((read.weights == listed.weights || listed.id == "nemotron-3-super"));
+      CHECK((read.stored.attention == read.weights) == (listed.stored.attention == listed.weights));
       CHECK(fact(read, "sliding_layers") == fact(listed, "sliding_layers"));
       ++compared;
     }

@@ -121,10 +121,10 @@ TEST_CASE("skipping steady decode steps changes a run by less than one percent")
                                            .weights = DataType::fp8,
                                            .engine = parse_engine(engine, ""),
                                            .serving = Value::table({{"length_spread", 0.3}})},
-                                          fabric.parameters());
+                                          fabric.parameters(), first_gpus(8));
         const MemoryPlan memory = plan_memory(fabric, setup, workload);
-        StepCosts steps(setup, KernelModel(fabric.spec().gpu, fabric.parameters()),
-                        plan_exchanges(setup, collectives, {}));
+        StepCosts steps(setup, memory.budgets, KernelModel(fabric.spec().gpu, fabric.parameters()),
+                        ExchangePlanner(setup, collectives, {}).of_replica(0));
         const auto mean_latency = [&](bool skip) {
           RequestSource run(setup, workload, 100);
           ServingWorker worker(setup, memory, steps, run, {.skip_steady_steps = skip});

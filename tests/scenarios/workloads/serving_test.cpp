@@ -101,7 +101,7 @@ TEST_CASE("one GPU communicates nothing, and is bound by its memory or its arith
 TEST_CASE("memory holds the model's weights once, and KV heads once or replicated") {
   for (const Model& model : catalog_models()) {
     CAPTURE(model.id);
-    const Predictor huge = predictor_for("hgx-b200", {"gpu.memory=4000 GB"});
+    const Predictor huge = predictor_for("hgx-b200", {"gpu.memory=8000 GB"});
     const Deployment whole{.model = model, .layout = {.tp = 1}, .weights = DataType::bf16};
     CHECK(in_bytes(huge.memory(whole, alone).weights) ==
           within(1e-6, 2 * count_parameters(model).total));
@@ -218,7 +218,8 @@ TEST_CASE("a workload that does not fit says by how much, and what would") {
   CHECK_CONTAINS(refusal("llama-3.1-70b", {.tp = 1}), "GB short");
   CHECK_CONTAINS(refusal("llama-3.1-70b", {.tp = 1}), "would fit with --tp 2");
   CHECK_CONTAINS(refusal("llama-3.1-70b", {.tp = 2}, 200'000), "would fit with --tp 4");
-  CHECK_CONTAINS(refusal("llama-3.1-405b", {}), "would fit with --weights fp8 --tp 8");
+  CHECK_CONTAINS(refusal("llama-3.1-405b", {}), "would fit with --weights fp8");
+  CHECK(refusal("llama-3.1-405b", {}).ends_with("fp8"));
 }
 
 TEST_CASE("errors that two fabrics share cancel in a gain, and their own do not") {

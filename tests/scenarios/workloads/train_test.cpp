@@ -62,6 +62,8 @@ TEST_CASE("a sequence is never split among ranks") {
   };
   CHECK(step_of(4096).micro_batches.memory == step_of(8 * 4096).micro_batches.memory);
   CHECK(step_of(8 * 4096).tok_s == within(1e-9, 8 * step_of(4096).tok_s));
+  CHECK(step_of(9 * 4096).time == step_of(16 * 4096).time);
+  CHECK(step_of(8 * 4096 + 2048).time < step_of(9 * 4096).time);
   CHECK_CONTAINS(error_of([&] { return step_of(4095); }), "cannot hold one sequence");
 }
 

@@ -1,0 +1,73 @@
+#include "scenarios/workloads/serving/caveats.hpp"
+
+#include <fmt/core.h>
+
+namespace fabricast {
+namespace {
+
+void warn_of_engine(const ServingSetup& setup, Warnings& warnings) {
+  const EngineProfile& profile = *setup.profile;
+  if (const std::optional<Version>& version = setup.engine.version) {
+    const bool newer = Version{version->major, version->minor} > profile.newest;
+    if (newer || *version < profile.from) {
+      warnings.add(fmt::format("{} {} is {} than any release that is modelled, so it runs as {}",
+                               setup.engine.name, to_text(*version), newer ? "newer" : "older",
+                               to_text(newer ? profile.newest : profile.from)));
+    }
+  }
+  if (profile.whole_expert_groups && setup.ep > 1 && setup.ep < setup.tp) {
+    warnings.add(fmt::format(
+        "{} deals experts out over all {} GPUs of a stage or not at all, so it cannot run ep {}",
+        setup.engine.name, setup.tp, setup.ep));
+  }
+}
+
+void warn_of_load(const ServingSetup& setup, const Workload& workload, Prediction& prediction) {
+  const int length = workload.input_tokens + workload.output_tokens;
+  if (const int limit = setup.model.context_limit; limit > 0 && length > limit) {
+    prediction.warnings.add(fmt::format(
+        "{} tokens of input and output are beyond the context limit of {}, which is {}; an "
+        "engine refuses them unless the context is extended",
+        length, setup.model.id, limit));
+  }
+  if (!workload.clients) {
+    return;
+  }
+  const int active = std::min(*workload.clients, setup.settings.requests.value_or(most_requests));
+  if (active < *workload.clients) {
+    prediction.warnings.add(fmt::format(
+        "serving.requests is {0}, so only {0} of the {1} clients send one, and the result is "
+        "that of {0} clients",
+        active, *workload.clients));
+  }
+  if (prediction.scheduler.cache_was_full && prediction.memory.requests < active) {
+    prediction.warnings.add(fmt::format(
+        "the KV cache holds only {:.0f} whole requests, fewer than the {} clients, so the others "
+        "queue or are evicted",
+        prediction.memory.requests, active));
+  }
+}
+
+}  // namespace
+
+void add_serving_caveats(const Fabric& fabric, const ServingSetup& setup, const Workload& workload,
+                         Prediction& prediction) {
+  Warnings& warnings = prediction.warnings;
+  if (fabric.spec().gpu_assumed) {
+    warnings.add(fmt::format("{} names no gpu, so this assumes {}; add gpu = \"ID\" to it",
+                             fabric.spec().id, fabric.spec().gpu.id));
+  }
+  warnings.add(setup.model.warnings);
+  warn_of_engine(setup, warnings);
+  if (!keeps_blocks_whole(setup.model, setup.sharding())) {
+    warnings.add(
+        fmt::format("tp {} cuts through the quantisation blocks of {}, which are {} weights wide, "
+                    "so engines refuse "
+                    "this checkpoint; use a lower tp{}",
+                    setup.tp, setup.model.id, setup.model.quantisation_block,
+                    setup.model.experts() > 0 ? " or --ep" : ""));
+  }
+  warn_of_load(setup, workload, prediction);
+}
+
+}  // namespace fabricast
