@@ -59,6 +59,7 @@ void each_figure(GpuPart& gpu, Visit visit) {
   visit(optional_figure("int8_tflops"), gpu.int8);
   visit(optional_figure("fp4_tflops"), gpu.fp4);
   visit(optional_figure("power"), gpu.power);
+  visit(optional_figure("power_limit"), gpu.power_limit);
   visit(pcie_generation_figure, gpu.pcie_generation);
   visit({"pcie_p2p"}, gpu.pcie_p2p);
   visit(optional_figure("c2c_bandwidth"), gpu.c2c_bandwidth);

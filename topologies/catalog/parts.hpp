@@ -37,7 +37,9 @@ struct GpuPart {
   FlopRate fp8;
   FlopRate int8;
   FlopRate fp4;
+  /// Its rating, and a cap that its owner has set; zero for none.
   Power power;
+  Power power_limit;
   int pcie_generation = 0;
   /// Whether the stock driver allows peer access over PCIe.
   bool pcie_p2p = false;
