@@ -41,7 +41,7 @@ struct Builder {
   bool end_array() {
     Value closed = std::move(open.back().value);
     open.pop_back();
-    return add(std::move(closed));
+    return store(std::move(closed));
   }
   bool key(std::string& name) {
     open.back().key = std::move(name);
@@ -53,20 +53,18 @@ struct Builder {
     throw InputError(fmt::format("{}: not valid JSON: {}; was it cut short?", file, cause));
   }
 
-  Value placed(Value value) {
-    if (open.size() > 65 || count > 5'000'000) {
+  Value&& placed(Value&& value) {
+    if (open.size() > 65 || ++count > 5'000'000) {
       throw InputError(file, "the limit is 64 levels of nesting and 5 million values");
     }
     const auto& [parent, name, positions] = open.back();
     const bool in_list = parent.is(Value::Kind::list);
+    const char* separator = open.size() == 2 ? ": " : in_list ? "" : ".";
     const std::string step = in_list ? fmt::format("[{}]", parent.items().size()) : name;
-    const std::string place = parent.place() +
-                              (open.size() == 2 ? ": "
-                               : in_list        ? ""
-                                                : ".") +
-                              step;
-    return std::move(
-        value.written_at(open.size() == 1 ? file : place.substr(0, file.size() + 400)));
+    std::string path;
+    path.reserve(std::min<std::size_t>(parent.place().size() + step.size() + 2, 256));
+    path.append(parent.place(), 0, file.size() + 400).append(separator).append(step, 0, 100);
+    return std::move(value.written_at(open.size() == 1 ? std::string(file) : std::move(path)));
   }
 
   bool start(Value container) {
@@ -74,9 +72,9 @@ struct Builder {
     return true;
   }
 
-  bool add(Value value) {
-    ++count;
-    value = placed(std::move(value));
+  bool add(Value&& value) { return store(placed(std::move(value))); }
+
+  bool store(Value&& value) {
     auto& [parent, name, positions] = open.back();
     if (parent.is(Value::Kind::list)) {
       parent.push(std::move(value));

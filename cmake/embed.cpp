@@ -7,13 +7,18 @@
 
 #include "base/files.hpp"
 #include "base/json.hpp"
+#include "base/text.hpp"
 #include "base/toml.hpp"
 
 int main(int count, char** arguments) try {
   using namespace fabricast;
   std::string table;
   for (const std::string path : std::span(arguments, count).subspan(2)) {
-    const std::string json = path.ends_with(".toml") ? to_json(read_toml_file(path)) : "";
+    const std::string indented = path.ends_with(".toml") ? to_json(read_toml_file(path)) : "";
+    std::string json;
+    for (const std::string_view line : split(indented, '\n')) {
+      json += trim(line);
+    }
     table +=
         fmt::format("{{\"{}\"sv, R\"embedded({})embedded\"sv, R\"embedded({})embedded\"sv}},\n",
                     path, read_text_file(path), json);

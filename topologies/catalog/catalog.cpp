@@ -1,6 +1,7 @@
 #include "topologies/catalog/catalog.hpp"
 
 #include <algorithm>
+#include <mutex>
 
 #include <fmt/core.h>
 
@@ -46,22 +47,18 @@ void read_figures(const Value& table, Part& part, bool complete) {
 }
 
 template <class Part>
-const std::vector<Part>& shelf() {
-  static const std::vector<Part> parts = [] {
-    std::vector<Part> all;
-    const Value catalog = embedded_document(PartKind<Part>::file);
-    for (const auto& [id, table] : catalog.entries()) {
-      const Value* base = table.find("extends");
-      const auto earlier =
-          std::ranges::find(all, base != nullptr ? base->as_text() : "", &Part::id);
-      Part part = earlier != all.end() ? *earlier : Part();
-      part.id = id;
-      read_figures(table, part, earlier == all.end());
-      all.push_back(std::move(part));
-    }
-    return all;
-  }();
-  return parts;
+const std::vector<Value::Entry>& catalog_tables() {
+  static const Value document = embedded_document(PartKind<Part>::file);
+  return document.entries();
+}
+
+template <class Part>
+Part read_entry(const std::string& id, const Value& table) {
+  const Value* base = table.find("extends");
+  Part part = base != nullptr ? catalog_part<Part>(base->as_text(), base->place()) : Part();
+  part.id = id;
+  read_figures(table, part, base == nullptr);
+  return part;
 }
 
 /// The catalog's source does not vouch for what a file changes.
@@ -106,14 +103,21 @@ std::string exact_text(Quantity quantity, double scale, std::string_view unit,
 
 template <class Part>
 std::vector<std::string> catalog_ids() {
-  std::vector<std::string> ids(shelf<Part>().size());
-  std::ranges::transform(shelf<Part>(), ids.begin(), &Part::id);
+  std::vector<std::string> ids(catalog_tables<Part>().size());
+  std::ranges::transform(catalog_tables<Part>(), ids.begin(), &Value::Entry::key);
   return ids;
 }
 
+/// Checking every part would be a good share of a short run, so each waits until it is asked for.
 template <class Part>
 const Part& catalog_part(std::string_view id, const std::string& place) {
-  return shelf<Part>()[index_of_name(PartKind<Part>::what, id, catalog_ids<Part>(), place)];
+  static const std::vector<std::string> ids = catalog_ids<Part>();
+  static std::vector<std::pair<std::once_flag, Part>> parts(ids.size());
+  const std::size_t index = index_of_name(PartKind<Part>::what, id, ids, place);
+  std::call_once(parts[index].first, [&] {
+    parts[index].second = read_entry<Part>(ids[index], catalog_tables<Part>()[index].value);
+  });
+  return parts[index].second;
 }
 
 template <class Part>
@@ -148,7 +152,7 @@ Value figures_of(const Part& part) {
 
 template <class Part>
 Value write_part(const Part& part) {
-  const bool listed = std::ranges::count(shelf<Part>(), part.id, &Part::id) > 0;
+  const bool listed = std::ranges::count(catalog_tables<Part>(), part.id, &Value::Entry::key) > 0;
   const Part base = listed ? catalog_part<Part>(part.id) : Part();
   if (listed && base == part) {
     return part.id;

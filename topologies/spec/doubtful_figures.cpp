@@ -12,8 +12,8 @@
 namespace fabricast {
 namespace {
 
-bool is_one_of(std::string_view key, std::string_view names) {
-  return std::ranges::any_of(words(names), [&](auto name) { return same_name(key, name); });
+bool is_one_of(std::string_view key, std::initializer_list<std::string_view> names) {
+  return std::ranges::any_of(names, [&](auto name) { return same_name(key, name); });
 }
 
 /// The digits and marks that `text` starts with, and what follows them.
@@ -70,16 +70,16 @@ std::string doubt_about_points(std::string_view text) {
 std::string doubt_about_size(std::string_view text, std::string_view key, std::string_view table) {
   const auto [number, unit] = number_and_unit(text);
   const double figure = to_number(number).value_or(0);
-  const bool of_part = is_one_of(table, "gpu model prices");
+  const bool of_part = is_one_of(table, {"gpu", "model", "prices"});
   if (figure <= 0) {
     return "";
   }
-  if (is_one_of(key, "power power_limit") && (unit.empty() || same_name(unit, "W")) &&
+  if (is_one_of(key, {"power", "power_limit"}) && (unit.empty() || same_name(unit, "W")) &&
       figure < (of_part ? 10 : 200)) {
     return fmt::format("{} is read as {} W; write '{} kW' if you mean that", in_quotes(text),
                        figure, figure);
   }
-  if ((is_one_of(key, "price chassis_price budget") || same_name(table, "prices")) &&
+  if ((is_one_of(key, {"price", "chassis_price", "budget"}) || same_name(table, "prices")) &&
       unit.empty() && figure < (of_part ? 100 : 1000)) {
     return fmt::format("the price is read as {}; if you mean thousands, write it out like {:.0f}",
                        figure, figure * 1000);
@@ -88,8 +88,8 @@ std::string doubt_about_size(std::string_view text, std::string_view key, std::s
 }
 
 void collect(const Value& value, std::string_view key, std::string_view table, Warnings& warnings) {
-  if (is_one_of(key,
-                "name about assumptions source sources caveat parameters set gpus report trace")) {
+  if (is_one_of(key, {"name", "about", "assumptions", "source", "sources", "caveat", "parameters",
+                      "set", "gpus", "report", "trace"})) {
     return;
   }
   if (value.is(Value::Kind::table)) {
@@ -101,7 +101,8 @@ void collect(const Value& value, std::string_view key, std::string_view table, W
       collect(item.place().empty() ? Value(item).written_at(value.place()) : item, key, table,
               warnings);
     }
-  } else if (!value.is(Value::Kind::null)) {
+  } else if (!value.is(Value::Kind::null) &&
+             value.as_text().find_first_of("0123456789") != std::string::npos) {
     const std::string text(trim(value.as_text()));
     for (const std::string& doubt :
          {doubt_about_bits(text), doubt_about_commas(text), doubt_about_points(text),

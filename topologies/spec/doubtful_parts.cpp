@@ -26,10 +26,17 @@ std::string member_of(const std::string& key) {
   return contains(key, ".") ? key.substr(key.find('.') + 1) : "";
 }
 
-void check_kin(const FabricSpec& spec, std::string_view key, const std::string& given,
-               const Names& known, Warnings& warnings) {
+template <class Part>
+void check_kin(const FabricSpec& spec, std::string_view key, const Part& part,
+               std::string Part::* field, Warnings& warnings) {
+  const std::string& given = part.*field;
   const auto is_calibrated = [&](const auto& entry) { return member_of(entry.first) == given; };
-  if (!known.contains(given) && std::ranges::none_of(spec.calibration.parameters, is_calibrated)) {
+  const bool as_listed = std::ranges::count(catalog_ids<Part>(), part.id) > 0 &&
+                         catalog_part<Part>(part.id).*field == given;
+  if (as_listed || std::ranges::any_of(spec.calibration.parameters, is_calibrated)) {
+    return;
+  }
+  if (const Names known = in_catalog(field); !known.contains(given)) {
     warnings.add(
         fmt::format("{}: {} {} has no fitted parameters, so it gets the average over all parts; "
                     "the catalog has {}{}",
@@ -79,10 +86,9 @@ void check_calibration(const FabricSpec& spec, Warnings& warnings) {
 
 Warnings doubtful_parts(const FabricSpec& spec) {
   Warnings warnings;
-  check_kin(spec, "gpu.architecture", spec.gpu.architecture, in_catalog(&GpuPart::architecture),
-            warnings);
+  check_kin(spec, "gpu.architecture", spec.gpu, &GpuPart::architecture, warnings);
   for (const CpuSpec& cpu : spec.cpus) {
-    check_kin(spec, "cpu.model.family", cpu.part.family, in_catalog(&CpuPart::family), warnings);
+    check_kin(spec, "cpu.model.family", cpu.part, &CpuPart::family, warnings);
   }
   if (!spec.calibration.parameters.empty()) {
     check_calibration(spec, warnings);

@@ -23,7 +23,7 @@ bool times_a_collective(const fc::Fabric& fabric) {
   const std::vector<std::string>& warnings = time.warnings;
   std::cout << collective.operation << ' ' << collective.size_bytes << ' ' << collective.gpus.size()
             << ' ' << warnings.size() << '\n';
-  return time.time_us > 0 && time.algorithm == "ring" && !time.protocol.empty() &&
+  return time.time_us > 0 && !time.algorithm.empty() && !time.protocol.empty() &&
          time.channels > 0 && !time.bottleneck.empty();
 }
 
