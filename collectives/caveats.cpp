@@ -8,65 +8,15 @@
 namespace fabricast {
 namespace {
 
-/// The device between a GPU and its CPU that sits on the root port: a switch, or the GPU itself.
-int root_port_of(const Fabric& fabric, int gpu) {
-  int node = fabric.gpu_node(gpu).index;
-  while (fabric.nodes()[node].parent != fabric.nodes()[node].cpu) {
-    node = fabric.nodes()[node].parent;
-  }
-  return node;
-}
-
-/// The pairs of ranks, in the first host, between which data moves.
-std::vector<std::pair<int, int>> traffic_of(const Group& group, const RingSet& rings,
-                                            Operation operation, const CollectiveResult& result) {
-  std::vector<std::pair<int, int>> pairs;
-  const int n = group.ranks();
-  if (result.algorithm == Algorithm::ring || result.algorithm == Algorithm::tree) {
-    for (const Ring& ring : rings.deal(result.channels)) {
-      for (int position = 0; position < n; ++position) {
-        pairs.emplace_back(ring.order[position], ring.order[(position + 1) % n]);
-        if (result.algorithm == Algorithm::tree) {
-          pairs.emplace_back(pairs.back().second, pairs.back().first);
-        }
-      }
-    }
-    return pairs;
-  }
-  const bool to_next = operation == Operation::send_recv || operation == Operation::send;
-  for (const int src : group.hosts().front()) {
-    for (const int dst : group.hosts().front()) {
-      if (to_next ? dst == (src + 1) % n : src != dst) {
-        pairs.emplace_back(src, dst);
-      }
-    }
-  }
-  return pairs;
-}
-
-bool risks_collapse(const Group& group, const RingSet& rings, Operation operation,
-                    const CollectiveResult& result) {
-  if (rings.farthest < PathClass::phb) {
-    return false;
-  }
-  const Fabric& fabric = group.fabric();
-  const bool always_p2p =
-      result.algorithm == Algorithm::one_shot || result.algorithm == Algorithm::two_shot;
-  std::map<int, int> target_of_uplink;
-  for (const auto& [src, dst] : traffic_of(group, rings, operation, result)) {
-    const PathClass path = group.path(src, dst);
-    if ((path != PathClass::phb && path != PathClass::sys) ||
-        (!always_p2p && group.transport(src, dst) == Transport::host)) {
-      continue;
-    }
-    const int uplink = root_port_of(fabric, group.gpus()[src]);
-    const int target = root_port_of(fabric, group.gpus()[dst]);
-    if (fabric.nodes()[uplink].kind == NodeKind::pcie_switch &&
-        target_of_uplink.emplace(uplink, target).first->second != target) {
-      return true;
-    }
-  }
-  return false;
+std::string collapse_warning(const FabricSpec& spec) {
+  const bool has_figure = std::ranges::any_of(spec.switches, [](const SwitchSpec& chip) {
+    return chip.part && chip.part->collapsed_bandwidth > Rate();
+  });
+  return fmt::format(
+      "on {}, GPUs behind one uplink write to several remote root ports; that pattern has "
+      "collapsed to a tenth of the link's rate or less on real hardware. To simulate it, set "
+      "pcie.collapse=true{}",
+      spec.id, has_figure ? "" : " and the switch model's collapsed_bandwidth");
 }
 
 /// A switch chip that carries the traffic of eight or more of the group's GPUs.
@@ -89,17 +39,27 @@ const SwitchPart* crowded_switch(const Group& group, const RingSet& rings) {
   return nullptr;
 }
 
+void warn_of_nics_in_server(const Group& group, Warnings& warnings) {
+  const Fabric& fabric = group.fabric();
+  const std::vector<std::vector<int>>& hosts = group.hosts();
+  if (hosts.size() == 1 || fabric.server_of(group.gpus()[hosts[0].front()]) !=
+                               fabric.server_of(group.gpus()[hosts[1].front()])) {
+    return;
+  }
+  const bool doubtful = group.version() >= Version{2, 30} && group.version() < Version{2, 32};
+  warnings.add(fmt::format(
+      "NCCL joins the GPUs inside one server of {} through its NICs, which needs them on one "
+      "network{}; collectives.nics_in_server=false simulates NCCL_NET_DISABLE_INTRA=1",
+      fabric.spec().id,
+      doubtful ? " (2.30.3 to 2.31 plan so, but appear to connect through host memory)" : ""));
+}
+
 }  // namespace
 
-void add_caveats(const Group& group, const RingSet& rings, Operation operation,
-                 CollectiveResult& result) {
+void add_caveats(const Group& group, const RingSet& rings, CollectiveResult& result) {
   const FabricSpec& spec = group.fabric().spec();
-  if (risks_collapse(group, rings, operation, result)) {
-    result.collapse_risk = true;
-    result.warnings.add(fmt::format(
-        "on {}, GPUs behind one uplink write to several remote root ports; that pattern has "
-        "collapsed to a tenth of the link's rate on real hardware, which fair sharing cannot show",
-        spec.id));
+  if (result.collapse_risk) {
+    result.warnings.add(collapse_warning(spec));
   }
   if (const SwitchPart* chip = crowded_switch(group, rings)) {
     result.warnings.add(
@@ -107,6 +67,8 @@ void add_caveats(const Group& group, const RingSet& rings, Operation operation,
                     "so these results extrapolate",
                     chip->id));
   }
+  result.warnings.add(spec.warnings);
+  warn_of_nics_in_server(group, result.warnings);
   if (spec.gpu_assumed && !group.wires_only()) {
     result.warnings.add(
         fmt::format("{} names no GPU, so library costs are those of {}; set `gpu`, "

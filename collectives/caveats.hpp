@@ -6,7 +6,6 @@
 namespace fabricast {
 
 /// Adds to `result` what measurements cannot vouch for when `group` runs it.
-void add_caveats(const Group& group, const RingSet& rings, Operation operation,
-                 CollectiveResult& result);
+void add_caveats(const Group& group, const RingSet& rings, CollectiveResult& result);
 
 }  // namespace fabricast

@@ -1,5 +1,7 @@
 #include "collectives/communicator.hpp"
 
+#include <map>
+
 #include <fmt/core.h>
 
 #include "collectives/caveats.hpp"
@@ -13,12 +15,34 @@ constexpr Bytes largest_message = gib(16384);
 /// For schedules in which every rank talks to every other.
 constexpr int most_fully_connected_ranks = 2048;
 
+RingSet plan_for(const Group& group) {
+  if (group.ranks() == 1) {
+    return {{.orders = {{0}}, .nics = {{}}}, {}, 1};
+  }
+  RingSet rings = group.library().plan(group);
+  rings.channels = group.settings().channels.value_or(rings.channels);
+  return rings;
+}
+
+/// Groups with the same shape get the same plan, wherever in a cluster they are.
+using Shape = std::pair<GpuList, std::vector<std::vector<int>>>;
+
+Shape shape_of(const Group& group) {
+  const Fabric& fabric = group.fabric();
+  const int first = fabric.server_of(group.gpus().front()) * fabric.spec().gpu_count;
+  GpuList gpus = group.gpus();
+  for (int& gpu : gpus) {
+    gpu -= first;
+  }
+  return {std::move(gpus), group.hosts()};
+}
+
 Call make_call(const Group& group, const RingSet& rings, Operation operation, Bytes size,
                Method method) {
-  const bool sparse = method.algorithm == Algorithm::ring || method.algorithm == Algorithm::tree ||
-                      method.algorithm == Algorithm::halving_doubling ||
-                      method.algorithm == Algorithm::hierarchical ||
-                      operation == Operation::send_recv || operation == Operation::send;
+  const bool sparse =
+      method.algorithm == Algorithm::direct
+          ? operation == Operation::send_recv || operation == Operation::send
+          : method.algorithm != Algorithm::one_shot && method.algorithm != Algorithm::two_shot;
   if (!sparse && group.ranks() > most_fully_connected_ranks) {
     throw InputError(fmt::format("{} between every pair of {} GPUs is above the limit of {} GPUs",
                                  operation_names(operation), group.ranks(),
@@ -55,13 +79,15 @@ struct Communicator::State {
 Communicator::Communicator(const Fabric& fabric, const std::vector<GpuList>& groups,
                            const CollectiveSettings& settings) {
   auto state = std::make_shared<State>();
+  std::map<Shape, std::size_t> first_with;
   for (const GpuList& gpus : groups) {
     if (gpus.empty()) {
       throw InputError("a collective needs at least one GPU; list some, such as '0-3'");
     }
     fabric.check_gpus(gpus, "");
-    const Group& added = state->groups.emplace_back(fabric, gpus, settings);
-    state->rings.push_back(added.library().plan(added));
+    const Group& group = state->groups.emplace_back(fabric, gpus, settings);
+    const auto [first, is_new] = first_with.try_emplace(shape_of(group), state->rings.size());
+    state->rings.push_back(is_new ? plan_for(group) : state->rings[first->second]);
   }
   state_ = std::move(state);
 }
@@ -87,7 +113,7 @@ CollectiveResult Communicator::run(Operation operation, Bytes size, Trace* trace
   CollectiveResult result = time_calls(calls);
   result.warnings = std::move(warnings);
   for (std::size_t index = 0; index < state_->groups.size(); ++index) {
-    add_caveats(state_->groups[index], state_->rings[index], operation, result);
+    add_caveats(state_->groups[index], state_->rings[index], result);
   }
   if (trace != nullptr) {
     trace_calls(calls, *trace, result.warnings);

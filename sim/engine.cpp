@@ -24,6 +24,8 @@ struct Crossed {
   /// What it carried, as time at full capacity.
   double busy = 0;
   double traced_load = 0;
+  /// Its position in the last path that crossed it.
+  int last_term = 0;
 };
 
 struct Path {
@@ -183,11 +185,11 @@ PathId Engine::add_path(std::span<const Usage> usage, Duration latency) {
     require(is_amount(weight), "a path needs finite weights of zero or more");
     const int constraint = state.constraint_for(id);
     const double share = weight / state.crossed[constraint].capacity.si();
-    const auto same = std::find_if(terms.begin(), terms.end(),
-                                   [&](const auto& term) { return term.constraint == constraint; });
-    if (same != terms.end()) {
-      same->share += share;
+    int& term = state.crossed[constraint].last_term;
+    if (term < std::ssize(terms) && terms[term].constraint == constraint) {
+      terms[term].share += share;
     } else if (share > 0) {
+      term = static_cast<int>(terms.size());
       terms.push_back({constraint, share});
     }
   }

@@ -13,10 +13,8 @@ Choice ask_library(const Group& group, const RingSet& rings, Operation operation
   const CollectiveLibrary& library = group.library();
   if (library.own_all_reduce != nullptr && operation == Operation::all_reduce &&
       wanted == Algorithm::automatic) {
-    if (const auto own = library.own_all_reduce(group, size)) {
-      return {{{*own}},
-              fmt::format("{} uses its own all-reduce for this size on these GPUs.",
-                          library_names(*group.settings().library))};
+    if (std::optional<Choice> own = library.own_all_reduce(group, rings, size)) {
+      return std::move(*own);
     }
   }
   return library.choose(group, rings, operation, size, wanted);
@@ -53,6 +51,11 @@ bool is_exchange(Operation operation) {
          operation == Operation::send;
 }
 
+bool has_symmetric_kernel(Operation operation) {
+  return operation == Operation::all_reduce || operation == Operation::all_gather ||
+         operation == Operation::reduce_scatter;
+}
+
 bool implements(Algorithm algorithm, Operation operation) {
   switch (algorithm) {
     case Algorithm::automatic:
@@ -62,6 +65,8 @@ bool implements(Algorithm algorithm, Operation operation) {
     case Algorithm::nvls:
     case Algorithm::in_switch:
       return !is_exchange(operation);
+    case Algorithm::pat:
+      return operation == Operation::all_gather || operation == Operation::reduce_scatter;
     default:
       return operation == Operation::all_reduce;
   }
@@ -71,6 +76,13 @@ std::string obstacle_to(Algorithm algorithm, const Group& group, Operation opera
   if (algorithm == Algorithm::nvls && !can_use_nvls(group, operation)) {
     return "it needs Hopper or later GPUs in one NVSwitch domain, or for all_reduce the same "
            "number of them, above two, in each";
+  }
+  if (algorithm == Algorithm::multimem &&
+      (group.hosts().size() > 1 || !can_use_nvls(group, operation))) {
+    return "it needs Hopper or later GPUs in one NVSwitch domain";
+  }
+  if (algorithm == Algorithm::pat && std::ssize(group.hosts()) < group.ranks()) {
+    return "it needs one GPU in each server";
   }
   if (algorithm == Algorithm::in_switch) {
     return obstacle_to_in_switch(group, operation);
@@ -107,8 +119,10 @@ Choice choose(const Group& group, const RingSet& rings, Operation operation, Byt
                                     protocol_names(asked), algorithm_names(method.algorithm),
                                     protocol_names(method.protocol)));
   }
-  if (method.protocol == Protocol::ll128 && !can_use_ll128(group, rings)) {
-    choice.warnings.add("NCCL keeps LL128 off without NVLink, where it can corrupt data");
+  if (method.protocol == Protocol::ll128 &&
+      !can_use_ll128(group, method.algorithm == Algorithm::tree ? rings.chains : rings)) {
+    choice.warnings.add(
+        "NCCL keeps LL128 off without NVLink and GPUDirect, where it can corrupt data");
   }
   return choice;
 }

@@ -12,6 +12,8 @@ namespace fabricast {
 struct Method {
   Algorithm algorithm = Algorithm::ring;
   Protocol protocol = Protocol::simple;
+  /// For one-shot: whether the kernel writes to its peers, in place of reading from them.
+  bool pushes = false;
 };
 
 struct Choice {
@@ -31,5 +33,7 @@ bool implements(Algorithm algorithm, Operation operation);
 std::string obstacle_to(Algorithm algorithm, const Group& group, Operation operation);
 /// Whether the operation is sends and receives, with no algorithm to choose.
 bool is_exchange(Operation operation);
+/// Whether libraries have kernels for it that work straight on their peers' buffers.
+bool has_symmetric_kernel(Operation operation);
 
 }  // namespace fabricast

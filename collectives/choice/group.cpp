@@ -8,20 +8,33 @@
 namespace fabricast {
 namespace {
 
-const CollectiveLibrary& library_named(Library name) {
-  // In the order of `Library`. SGLang shares vLLM's kernel.
-  static const std::array libraries{nccl_library(), vllm_library(nccl_library()),
-                                    trtllm_library(nccl_library()), vllm_library(nccl_library()),
-                                    ideal_library()};
-  return libraries.at(static_cast<std::size_t>(name));
+/// In the order of `Library`.
+std::array<CollectiveLibrary, 5> libraries_over(const CollectiveLibrary& vendors) {
+  return {vendors, vllm_library(vendors), trtllm_library(vendors), sglang_library(vendors),
+          ideal_library()};
 }
 
-PathClass p2p_limit(const Group& group) {
-  // In the order of `P2pLevel`, after its default.
-  constexpr std::array limits{PathClass::nvb, PathClass::pix, PathClass::pxb, PathClass::phb,
-                              PathClass::sys};
-  const auto level = static_cast<std::size_t>(group.settings().p2p_level);
-  return level == 0 ? group.library().p2p_limit(group) : limits.at(level - 1);
+const CollectiveLibrary& library_for(const Group& group) {
+  static const std::array nvidia = libraries_over(nccl_library());
+  static const std::array amd = libraries_over(rccl_library());
+  return (group.has_amd_gpus() ? amd : nvidia)
+      .at(static_cast<std::size_t>(group.settings().library.value_or(Library::nccl)));
+}
+
+Fabric as_nccl_knows(const Fabric& fabric) {
+  const FabricSpec& real = fabric.spec();
+  if (!real.pcie.acs && std::ranges::all_of(real.links, &CrossLinkSpec::declared) &&
+      std::ranges::all_of(real.switches,
+                          [](const SwitchSpec& chip) { return chip.same_chip_as.empty(); })) {
+    return fabric;
+  }
+  FabricSpec spec = real;
+  spec.pcie.acs = false;
+  for (SwitchSpec& chip : spec.switches) {
+    chip.same_chip_as.clear();
+  }
+  std::erase_if(spec.links, [](const CrossLinkSpec& link) { return !link.declared; });
+  return {std::move(spec), fabric.parameters()};
 }
 
 /// Sorts GPUs in the order of a walk through the PCIe tree.
@@ -42,7 +55,8 @@ std::vector<std::vector<int>> cut(const Group& group, const std::vector<int>& or
                                   PathClass apart) {
   std::vector<std::vector<int>> parts;
   for (const int rank : order) {
-    if (parts.empty() || group.path(parts.back().back(), rank) >= apart) {
+    if (parts.empty() || group.known_fabric().path_class(group.gpus()[parts.back().back()],
+                                                         group.gpus()[rank]) >= apart) {
       parts.emplace_back();
     }
     parts.back().push_back(rank);
@@ -52,12 +66,19 @@ std::vector<std::vector<int>> cut(const Group& group, const std::vector<int>& or
 
 }  // namespace
 
+PathClass farthest_path_of(P2pLevel level, PathClass otherwise) {
+  // In the order of `P2pLevel`.
+  const std::array limits{otherwise,      PathClass::nvb, PathClass::pix,
+                          PathClass::pxb, PathClass::phb, PathClass::sys};
+  return limits.at(static_cast<std::size_t>(level));
+}
+
 Group::Group(Fabric fabric, GpuList gpus, const CollectiveSettings& settings)
     : fabric_(std::move(fabric)),
       gpus_(std::move(gpus)),
       settings_(settings),
-      library_(&library_named(settings.library.value_or(Library::nccl))),
-      p2p_limit_(p2p_limit(*this)) {
+      library_(&library_for(*this)),
+      known_(wires_only() ? fabric_ : as_nccl_knows(fabric_)) {
   std::vector<std::pair<std::vector<int>, int>> positions;
   positions.reserve(gpus_.size());
   for (int rank = 0; rank < ranks(); ++rank) {
@@ -66,7 +87,27 @@ Group::Group(Fabric fabric, GpuList gpus, const CollectiveSettings& settings)
   std::sort(positions.begin(), positions.end());
   std::vector<int> order(gpus_.size());
   std::ranges::transform(positions, order.begin(), [](const auto& each) { return each.second; });
-  hosts_ = cut(*this, order, PathClass::net);
+  set_hosts(cut(*this, order, PathClass::net));
+  if (fabric_.nic_count() > 0) {
+    survey_nics();
+    if (library_->prefers_nics != nullptr && settings_.nics_in_server &&
+        fabric_.spec().nvlink.kind != NvlinkKind::nvswitch) {
+      set_hosts(split_at_nics());
+    }
+  }
+}
+
+void Group::set_hosts(std::vector<std::vector<int>> hosts) {
+  hosts_ = std::move(hosts);
+  host_of_.resize(gpus_.size());
+  p2p_limits_.clear();
+  for (const std::vector<int>& host : hosts_) {
+    for (const int rank : host) {
+      host_of_[rank] = static_cast<int>(p2p_limits_.size());
+    }
+    p2p_limits_.push_back(
+        farthest_path_of(settings_.p2p_level, library_->p2p_limit(*this, host.size())));
+  }
 }
 
 bool Group::wires_only() const { return library_->wires_only; }
@@ -76,22 +117,32 @@ const CpuPart* Group::cpu() const {
   return node < 0 ? nullptr : &fabric_.spec().cpus[fabric_.nodes()[node].index].part;
 }
 
+bool Group::has_cpu_of(CpuVendor vendor) const {
+  return cpu() != nullptr && cpu()->vendor == vendor;
+}
+
 PathClass Group::path(int src_rank, int dst_rank) const {
-  return fabric_.path_class(gpus_[src_rank], gpus_[dst_rank]);
+  return host_of(src_rank) != host_of(dst_rank)
+             ? PathClass::net
+             : known_.path_class(gpus_[src_rank], gpus_[dst_rank]);
 }
 
 Transport Group::transport(int src_rank, int dst_rank) const {
   const int src = gpus_[src_rank];
   const int dst = gpus_[dst_rank];
-  const PathClass distance = fabric_.path_class(src, dst);
-  if (distance == PathClass::net || (distance <= p2p_limit_ && fabric_.peer_access(src, dst))) {
+  const PathClass distance = path(src_rank, dst_rank);
+  if (distance == PathClass::net ||
+      (distance <= p2p_limits_[host_of(src_rank)] && fabric_.peer_access(src, dst))) {
     return Transport::p2p;
   }
   const bool has_memory = fabric_.gpu_node(src).cpu >= 0 && fabric_.gpu_node(dst).cpu >= 0;
   return has_memory ? Transport::host : Transport::p2p;
 }
 
-Route Group::route(int src_rank, int dst_rank) const {
+Route Group::route(int src_rank, int dst_rank, NicPair nics) const {
+  if (host_of(src_rank) != host_of(dst_rank)) {
+    return network_route(src_rank, dst_rank, nics);
+  }
   const int src = gpus_[src_rank];
   const int dst = gpus_[dst_rank];
   return transport(src_rank, dst_rank) == Transport::host ? fabric_.host_route(src, dst).value()
@@ -123,7 +174,9 @@ bool Group::every_pair_has_nvlink() const {
 }
 
 bool Group::every_pair_has_peer_access() const {
-  return hosts_.size() == 1 && (fabric_.spec().pcie.p2p || every_pair_has_nvlink());
+  const PathClass span =
+      fabric_.path_class(gpus_[hosts_.front().front()], gpus_[hosts_.back().back()]);
+  return span != PathClass::net && (fabric_.spec().pcie.p2p || every_pair_has_nvlink());
 }
 
 std::optional<int> Group::common_switch() const {

@@ -4,6 +4,7 @@
 #include <array>
 #include <cmath>
 
+#include "collectives/choice/choice.hpp"
 #include "collectives/choice/planning_rates.hpp"
 
 // As in NCCL, the figures in this file are microseconds and GB/s.
@@ -26,11 +27,18 @@ constexpr Latencies tree_latencies{{6.8, 14, 8.4}, {0.6, 1.25, 4}, {1, 1.9, 4}, 
 constexpr double nvls_latency = 25;
 
 /// For one, two and more hosts.
-constexpr std::array<ByGeneration, 3> ll_ceilings{
-    {{39, 87.7, 141, 282}, {39, 22.5, 45, 90}, {20.4, 19, 35, 70}}};
-constexpr ByGeneration ring_ll128_channel_ceilings{20, 20, 36.7, 40};
-constexpr ByGeneration tree_ll128_channel_ceilings{20, 20, 36.7, 55.6};
-constexpr ByGeneration tree_channel_ceilings{26.5, 24, 38.7, 70};
+using ByHosts = std::array<ByGeneration, 3>;
+constexpr ByGeneration ll_ceilings{39, 87.7, 141, 282};
+/// On two hosts and on more, LL goes by the CPU.
+constexpr std::array intel_ll_ceilings{39.0, 20.4};
+constexpr std::array amd_ll_ceilings{22.5, 19.0};
+// These are for each planned channel.
+constexpr ByGeneration ring_ll128_ceilings{20, 20, 36.7, 40};
+constexpr ByHosts tree_ll128_ceilings{
+    {{20, 20, 36.7, 55.6}, {20, 20, 36.7, 31.67}, {20, 20, 29, 20}}};
+constexpr ByHosts tree_ceilings{
+    {{26.5, 24, 38.7, 70}, {18.5, 23.6, 41.4, 42.8}, {10, 17.8, 36, 24}}};
+constexpr ByHosts nvls_tree_ceilings{{{}, {0, 0, 57.7, 96}, {0, 0, 45.5, 80}}};
 
 /// How far NCCL derates trees, for each protocol and each doubling of the size from 64 bytes.
 constexpr std::array<std::array<double, 23>, 3> tree_derating{
@@ -42,98 +50,154 @@ class Tuning {
  public:
   Tuning(const Group& group, const RingSet& rings, Operation operation, Bytes size)
       : group_(group),
+        rings_(rings),
         gpu_(group.fabric().spec().gpu),
         operation_(operation),
         kilobytes_(in_bytes(size) / 1e3),
         ranks_(group.ranks()),
         hosts_(static_cast<double>(group.hosts().size())),
-        total_(in_gb_s(rings.rate) * static_cast<double>(rings.orders.size())),
-        planned_rings_(std::max(1, rings.channels / 2)),
-        on_nvlink_(rings.farthest == PathClass::nvl),
-        generation_(gpu_.compute_capability >= 100  ? 3
-                    : gpu_.compute_capability >= 90 ? 2
+        tree_depth_(std::floor(std::log2(hosts_))),
+        planned_(static_cast<double>(rings.orders.size())),
+        by_hosts_(std::min<std::size_t>(group.hosts().size(), 3) - 1),
+        generation_(gpu_.compute_capability >= 100  ? blackwell
+                    : gpu_.compute_capability >= 90 ? hopper
                     : gpu_.compute_capability >= 80 ? 1
                                                     : 0) {}
 
   [[nodiscard]] double ring(Protocol protocol) const {
-    const std::size_t p = index_of(protocol);
-    const ByProtocol bus{std::min(ll_ceiling(), total_ / 2),
-                         std::min(0.92 * total_, planned_rings_ * ring_ll128_channel_ceiling()),
-                         total_};
-    const double laps = operation_ == Operation::all_reduce ? 2 : 1;
-    const double inside = std::max((on_nvlink_ ? ring_latencies.nvlink : ring_latencies.pcie)[p],
-                                   proxy_overhead() * (protocol == Protocol::simple ? 3 : 1));
-    const double latency = ring_latencies.base[p] + laps * (ranks_ - hosts_) * inside +
-                           laps * (hosts_ - 1) * ring_latencies.network[p];
-    return latency + kilobytes_ * bus_factor(operation_, group_.ranks()) / bus[p];
+    const double total = total_of(rings_);
+    const ByProtocol bus{std::min(ll_ceiling(), total / 2),
+                         std::min(0.92 * total, planned_ * ring_ll128_ceiling()), total};
+    return ring_latency(protocol) +
+           kilobytes_ * bus_factor(operation_, group_.ranks()) / bus[index_of(protocol)];
   }
 
   [[nodiscard]] double tree(Protocol protocol) const {
     const std::size_t p = index_of(protocol);
-    const double simple =
-        std::min(0.92 * total_, planned_rings_ * tree_channel_ceilings[generation_]);
+    const Packing& chains = rings_.chains;
+    const double simple = std::min(0.92 * total_of(chains), planned_ * ceiling_of(tree_ceilings));
     const ByProtocol bus{std::min(ll_ceiling(), simple / 3.8),
                          std::min(simple * (hosts_ == 1 ? 7.0 / 9 : 120.0 / 128),
-                                  planned_rings_ * tree_ll128_channel_ceilings[generation_]),
+                                  planned_ * ceiling_of(tree_ll128_ceilings)),
                          simple};
-    const auto doublings = static_cast<std::size_t>(std::log2(std::max(1.0, kilobytes_ / 0.064)));
-    const double derating = doublings < tree_derating[p].size() ? tree_derating[p][doublings] : 1;
     const bool slow_simple = protocol == Protocol::simple && group_.version() < Version{2, 23};
-    const double inside =
-        slow_simple ? 28 : (on_nvlink_ ? tree_latencies.nvlink : tree_latencies.pcie)[p];
-    const double latency =
-        tree_latencies.base[p] + 2 * ((ranks_ / hosts_ - 1) * inside +
-                                      std::floor(std::log2(hosts_)) * tree_latencies.network[p]);
-    return latency + kilobytes_ / (bus[p] / 2 * derating);
+    const double inside = slow_simple ? 28 : inside_host(tree_latencies, chains)[p];
+    const double latency = tree_latencies.base[p] + 2 * ((ranks_ / hosts_ - 1) * inside +
+                                                         tree_depth_ * tree_latencies.network[p]);
+    return latency +
+           kilobytes_ / (bus[p] / 2 * derating(protocol) * (chains.one_gpu_at_nic ? 0.85 : 1));
   }
 
+  /// Each head sums one share in the switch. All shares cross every GPU's port, and its own twice.
   [[nodiscard]] double nvls() const {
-    const double port = in_gb_s(planned_nvlink_rate(gpu_)) * group_.fabric().spec().nvlink.links;
-    const double fastest = in_gb_s(candidate_ring_rates(gpu_, false).front());
-    const double width = ranks_ / hosts_;
-    const double inside =
-        width * std::min(port / (width + 1), fastest) * (generation_ == 3 ? 0.74 : 0.85);
+    const double heads = hosts_ == 1 ? ranks_ : nvls_heads(group_);
+    const Rate port = planned_nvlink_rate(gpu_) * group_.fabric().spec().nvlink.links / (heads + 1);
+    const double efficiency = 2 * (generation_ == blackwell ? 0.74 : 0.85) * (heads - 1) / heads;
+    const double bus_kilobytes = kilobytes_ * bus_factor(operation_, group_.ranks());
     if (hosts_ == 1) {
-      return nvls_latency + kilobytes_ / inside;
+      return nvls_latency + bus_kilobytes / (heads * efficiency * candidate_within(port));
     }
-    // Beyond two hosts, each one in the middle of a tree sends its shards both up and down.
-    const double between = total_ / (hosts_ == 2 ? 1 : 2);
-    const double hop = tree_latencies.network[index_of(Protocol::simple)];
-    return nvls_latency + 2 * std::floor(std::log2(hosts_)) * hop +
-           kilobytes_ / std::min(inside, between);
+    const int first = group_.hosts().front().front();
+    const Rate nic = planned_entry(group_, first, group_.own_nic(first)).rate();
+    const double each =
+        std::min({efficiency * candidate_within(std::min(port, nic)),
+                  candidate_within(nic) * (hosts_ == 2 ? 2 : 1), nvls_tree_ceiling()});
+    const bool derated = generation_ == blackwell && !group_.has_cpu_of(CpuVendor::arm);
+    return nvls_latency + 2 * tree_depth_ * (group_.version() < Version{2, 28, 9} ? 14 : 20.9) +
+           bus_kilobytes / (heads * each * (derated ? derating(Protocol::simple) : 1));
+  }
+
+  [[nodiscard]] double pat() const {
+    return 8 + 4 * tree_depth_ + 2.8 * ranks_ + kilobytes_ / (0.75 * total_of(rings_.chains));
   }
 
  private:
+  static constexpr std::size_t hopper = 2;
+  static constexpr std::size_t blackwell = 3;
+
   static std::size_t index_of(Protocol protocol) {
     return static_cast<std::size_t>(protocol) - static_cast<std::size_t>(Protocol::ll);
   }
 
-  /// Across hosts, every step of a ring keeps a proxy thread busy.
-  [[nodiscard]] double proxy_overhead() const {
-    const bool amd = group_.cpu() != nullptr && group_.cpu()->vendor == CpuVendor::amd;
-    return hosts_ == 1 ? 0 : amd ? 2 : 1;
+  static const ByProtocol& inside_host(const Latencies& latencies, const Packing& ways) {
+    return ways.farthest == PathClass::nvl ? latencies.nvlink : latencies.pcie;
+  }
+
+  [[nodiscard]] double total_of(const Packing& ways) const {
+    return in_gb_s(hosts_ <= 2 ? ways.rate : ways.nic_rate) * planned_;
+  }
+
+  [[nodiscard]] double candidate_within(Rate limit) const {
+    const std::vector<Rate> rates = candidate_rates(gpu_, hosts_ > 1);
+    const auto fitting = std::ranges::find_if(rates, [&](Rate rate) { return rate <= limit; });
+    return in_gb_s(fitting != rates.end() ? *fitting : rates.back());
+  }
+
+  [[nodiscard]] double ring_latency(Protocol protocol) const {
+    const std::size_t p = index_of(protocol);
+    const bool simple = protocol == Protocol::simple;
+    if (operation_ == Operation::broadcast || operation_ == Operation::reduce) {
+      const Latencies& table = simple && !rings_.identical ? tree_latencies : ring_latencies;
+      const double hop = (hosts_ > 1 ? table.network : inside_host(table, rings_))[p];
+      return ring_latencies.base[p] + hop * (rings_.identical ? 1 : ranks_);
+    }
+    // Across hosts, every step of a ring keeps a proxy thread busy.
+    const double proxy = hosts_ == 1 ? 0 : group_.has_cpu_of(CpuVendor::amd) ? 2 : 1;
+    const double inside =
+        std::max(inside_host(ring_latencies, rings_)[p], proxy * (simple ? 3 : 1));
+    const double between = (ranks_ == hosts_ ? tree_latencies : ring_latencies).network[p];
+    const double lap = (ranks_ - hosts_) * inside + (hosts_ - 1) * between;
+    if (operation_ != Operation::all_reduce) {
+      return ring_latencies.base[p] + lap;
+    }
+    const bool plateau = simple && hosts_ > 1 && kilobytes_ >= 0.064 * rings_.channels * ranks_;
+    return (ring_latencies.base[p] + 2 * lap) * (!plateau ? 1 : generation_ == 0 ? 1.9 : 1.4);
+  }
+
+  [[nodiscard]] double derating(Protocol protocol) const {
+    const auto& factors = tree_derating[index_of(protocol)];
+    const auto doublings =
+        static_cast<std::size_t>(std::log2(std::max(1.0, std::round(kilobytes_ * 1e3) / 64)));
+    return doublings < factors.size() ? factors[doublings] : 1;
   }
 
   [[nodiscard]] double ll_ceiling() const {
-    return ll_ceilings[std::min(group_.hosts().size(), ll_ceilings.size()) - 1][generation_];
+    const auto& across = group_.has_cpu_of(CpuVendor::amd) ? amd_ll_ceilings : intel_ll_ceilings;
+    return hosts_ == 1 ? ll_ceilings[generation_] : across[by_hosts_ - 1];
   }
 
-  [[nodiscard]] double ring_ll128_channel_ceiling() const {
-    if (generation_ == 3 && group_.version() < Version{2, 30}) {
+  /// Blackwell's first ceilings were Hopper's, doubled.
+  [[nodiscard]] double ceiling_of(const ByHosts& ceilings) const {
+    const bool doubled = generation_ == blackwell && group_.version() < Version{2, 28};
+    return doubled ? 2 * ceilings[by_hosts_][hopper] : ceilings[by_hosts_][generation_];
+  }
+
+  [[nodiscard]] double ring_ll128_ceiling() const {
+    if (generation_ == blackwell && group_.version() < Version{2, 30}) {
       return group_.version() < Version{2, 29} ? 73.4 : 34.5;
     }
-    return ring_ll128_channel_ceilings[generation_];
+    return ring_ll128_ceilings[generation_];
+  }
+
+  [[nodiscard]] double nvls_tree_ceiling() const {
+    if (group_.version() < Version{2, 28}) {
+      return ceiling_of(tree_ceilings);
+    }
+    const bool early = generation_ == blackwell && hosts_ > 2 && group_.version() < Version{2, 30};
+    return early ? 43 : ceiling_of(nvls_tree_ceilings);
   }
 
   const Group& group_;
+  const RingSet& rings_;
   const GpuPart& gpu_;
   Operation operation_;
   double kilobytes_;
   double ranks_;
   double hosts_;
-  double total_;
-  double planned_rings_;
-  bool on_nvlink_;
+  double tree_depth_;
+  /// The number of rings, and of chains.
+  double planned_;
+  std::size_t by_hosts_;
   std::size_t generation_;
 };
 
@@ -148,35 +212,46 @@ bool can_use_nvls(const Group& group, Operation operation) {
          (group.hosts().size() == 1 || (operation == Operation::all_reduce && even && width > 2));
 }
 
-bool can_use_ll128(const Group& group, const RingSet& rings) {
-  return rings.farthest <= PathClass::nvb && group.fabric().spec().gpu.compute_capability >= 70;
+bool can_use_ll128(const Group& group, const Packing& ways) {
+  const int capability = group.fabric().spec().gpu.compute_capability;
+  return capability >= 70 && ways.farthest <= PathClass::nvb &&
+         ways.farthest_nic <= (capability >= 90 ? PathClass::pxn : PathClass::pxb);
+}
+
+int nvls_heads(const Group& group) {
+  return static_cast<int>(std::ranges::count_if(group.hosts().front(),
+                                                [&](int rank) { return group.leads_nic(rank); }));
 }
 
 std::vector<NcclEstimate> nccl_estimates(const Group& group, const RingSet& rings,
                                          Operation operation, Bytes size, Algorithm wanted) {
   const Tuning tuning(group, rings, operation, size);
-  const auto permits = [&](Algorithm algorithm) {
+  const Protocol forced = group.settings().protocol;
+  const bool all_reduce = operation == Operation::all_reduce;
+  const bool one_host = group.hosts().size() == 1;
+  const auto permits = [&](Algorithm algorithm, Protocol protocol, const Packing& ways) {
     return (wanted == Algorithm::automatic || wanted == algorithm) &&
-           (operation == Operation::all_reduce || algorithm == Algorithm::ring);
+           (forced == Protocol::automatic
+                ? protocol != Protocol::ll128 || can_use_ll128(group, ways)
+                : protocol == forced);
   };
   std::vector<NcclEstimate> estimates;
   for (const Protocol protocol : {Protocol::ll, Protocol::ll128, Protocol::simple}) {
-    const Protocol forced = group.settings().protocol;
-    if (forced == Protocol::automatic ? protocol == Protocol::ll128 && !can_use_ll128(group, rings)
-                                      : protocol != forced) {
-      continue;
-    }
-    if (permits(Algorithm::ring)) {
-      estimates.push_back({Algorithm::ring, protocol, microseconds(tuning.ring(protocol))});
-    }
-    if (permits(Algorithm::tree)) {
+    if (all_reduce && permits(Algorithm::tree, protocol, rings.chains)) {
       estimates.push_back({Algorithm::tree, protocol, microseconds(tuning.tree(protocol))});
     }
-    if (permits(Algorithm::nvls) && protocol == Protocol::simple && group.settings().nvls &&
-        can_use_nvls(group, operation) &&
-        group.version() >= Version{2, group.hosts().size() == 1 ? 17 : 18}) {
-      estimates.push_back({Algorithm::nvls, protocol, microseconds(tuning.nvls())});
+    if (permits(Algorithm::ring, protocol, rings)) {
+      estimates.push_back({Algorithm::ring, protocol, microseconds(tuning.ring(protocol))});
     }
+  }
+  if (all_reduce && permits(Algorithm::nvls, Protocol::simple, rings) && group.settings().nvls &&
+      can_use_nvls(group, operation) && group.version() >= Version{2, one_host ? 17 : 18} &&
+      (one_host ? group.ranks() > 2 : nvls_heads(group) > 1)) {
+    estimates.push_back({Algorithm::nvls, Protocol::simple, microseconds(tuning.nvls())});
+  }
+  if (implements(Algorithm::pat, operation) && permits(Algorithm::pat, Protocol::simple, rings) &&
+      std::ssize(group.hosts()) == group.ranks() && group.version() >= Version{2, 23}) {
+    estimates.push_back({Algorithm::pat, Protocol::simple, microseconds(tuning.pat())});
   }
   std::ranges::stable_sort(estimates, {}, &NcclEstimate::time);
   return estimates;

@@ -21,7 +21,9 @@ std::vector<NcclEstimate> nccl_estimates(const Group& group, const RingSet& ring
 /// Whether the group has Hopper or later GPUs on NVSwitch. Only all-reduce goes on between hosts,
 /// which must each have the same number of GPUs, and more than two.
 bool can_use_nvls(const Group& group, Operation operation);
-/// LL128 relies on 128-byte stores arriving whole, which only NVLink promises.
-bool can_use_ll128(const Group& group, const RingSet& rings);
+/// LL128 relies on 128-byte stores arriving whole, which only NVLink and a near NIC promise.
+bool can_use_ll128(const Group& group, const Packing& ways);
+/// The ranks of a host that take part in an NVLS tree across hosts: one for each NIC.
+int nvls_heads(const Group& group);
 
 }  // namespace fabricast

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <bit>
 
+#include "collectives/choice/nccl_tuning.hpp"
+
 namespace fabricast {
 namespace {
 
@@ -41,7 +43,9 @@ class Cutter {
         pipeline_{method,
                   {.operation = operation,
                    .ranks = group.ranks(),
-                   .buffer = {0, static_cast<std::int64_t>(in_bytes(size))}}} {}
+                   .buffer = {0, static_cast<std::int64_t>(in_bytes(size))}}} {
+    sizes_.least *= rings.threads / 512.0;
+  }
 
   Pipeline cut() && {
     const Operation operation = pipeline_.job.operation;
@@ -57,6 +61,13 @@ class Cutter {
       case Algorithm::nvls:
       case Algorithm::in_switch:
         cut_in_switch();
+        break;
+      case Algorithm::multimem:
+        use_direct(Carrier::switch_reduced, Carrier::multicast);
+        break;
+      case Algorithm::pat:
+        use_channels(rings_.channels, sizes_.least);
+        pipeline_.make_schedule = pat_schedule;
         break;
       case Algorithm::one_shot:
         pipeline_.make_schedule = one_shot_schedule;
@@ -78,7 +89,20 @@ class Cutter {
  private:
   void use_channels(int available, Bytes least) {
     pipeline_.job.channels =
-        ideal_ ? available : static_cast<int>(std::clamp<double>(size_ / least, 1, available));
+        ideal_ ? available
+               : given_work(static_cast<int>(std::clamp<double>(size_ / least, 1, available)));
+  }
+
+  /// From 2.23 NCCL hands out work in cells of 32 KiB of traffic. Each channel gets its share
+  /// rounded up to whole cells, which can leave the last ones without any.
+  [[nodiscard]] int given_work(int channels) const {
+    if (group_.version() < Version{2, 23}) {
+      return channels;
+    }
+    const double traffic = (pipeline_.job.operation == Operation::all_reduce ? 2 : 1) *
+                           (pipeline_.method.protocol == Protocol::ll ? 4 : 1);
+    const double cells = std::max(1.0, size_ * traffic / kib(32));
+    return static_cast<int>(std::ceil(std::ceil(cells) / std::ceil(cells / channels)));
   }
 
   /// Wires alone gain nothing from rounds unless data is forwarded along a chain.
@@ -97,8 +121,10 @@ class Cutter {
 
   void cut_rings() {
     Job& job = pipeline_.job;
-    use_channels(rings_.channels,
-                 sizes_.least * (pipeline_.method.protocol == Protocol::ll ? job.ranks : 1));
+    // Rings that are planned to carry no more than Gen3 PCIe run Simple on half the threads.
+    const Protocol protocol = pipeline_.method.protocol;
+    const double threads = protocol == Protocol::simple && rings_.total() <= gb_per_s(12) ? 0.5 : 1;
+    use_channels(rings_.channels, sizes_.least * (protocol == Protocol::ll ? job.ranks : threads));
     use_rounds(sizes_.ring_chunk * job.ranks);
     if (!ideal_) {
       const Bytes chunk = size_ / (job.rounds * job.channels * job.ranks);
@@ -124,13 +150,11 @@ class Cutter {
       job.rounds = std::clamp(std::floor(size_ / kib(job.channels)), 1.0, finest_rounds);
     }
     std::vector<int> host_of_rank(job.ranks);
-    for (std::size_t host = 0; host < group_.hosts().size(); ++host) {
-      for (const int rank : group_.hosts()[host]) {
-        host_of_rank[rank] = static_cast<int>(host);
-      }
+    for (int rank = 0; rank < job.ranks; ++rank) {
+      host_of_rank[rank] = group_.host_of(rank);
     }
     std::vector<Tree> trees;
-    for (const Ring& ring : rings_.deal(job.channels)) {
+    for (const Ring& ring : (all_reduce ? rings_.chains : rings_).deal(job.channels)) {
       for (Tree& tree : all_reduce ? double_binary_trees(ring, host_of_rank)
                                    : std::vector{chain_along(ring, job.operation)}) {
         trees.push_back(std::move(tree));
@@ -143,8 +167,12 @@ class Cutter {
   }
 
   void cut_in_switch() {
-    const int channels = group_.fabric().spec().gpu.compute_capability >= 100 ? 24 : 16;
-    const auto n = static_cast<double>(group_.hosts().front().size());
+    const bool blackwell = group_.fabric().spec().gpu.compute_capability >= 100;
+    const std::size_t count = group_.hosts().size();
+    const bool wide = count == 2 || (count > 2 && group_.version() < Version{2, 30});
+    const int channels = !blackwell ? 16 : wide ? 32 : 24;
+    const int owners = group_.hosts().size() == 1 ? group_.ranks() : nvls_heads(group_);
+    const double n = owners;
     pipeline_.job.channels = group_.settings().channels.value_or(channels);
     // NCCL shrinks the chunk until there are enough rounds to overlap.
     Bytes chunk = kib(128);
@@ -163,8 +191,12 @@ class Cutter {
       return;
     }
     pipeline_.rounds_to_fill += 2 * static_cast<int>(std::bit_width(group_.hosts().size() - 1));
-    pipeline_.make_schedule = [hosts = group_.hosts()](const Job& job) {
-      return switch_tree_schedule(job, hosts);
+    std::vector<std::vector<int>> hosts = group_.hosts();
+    for (std::vector<int>& host : hosts) {
+      std::ranges::stable_partition(host, [&](int rank) { return group_.leads_nic(rank); });
+    }
+    pipeline_.make_schedule = [hosts = std::move(hosts), owners](const Job& job) {
+      return switch_tree_schedule(job, hosts, owners);
     };
   }
 

@@ -16,12 +16,25 @@ struct PlannedUse {
   double weight = 1;
 };
 
-std::vector<PlannedUse> planned_uses(const Group& group, int src_rank, int dst_rank);
+/// Its first use is the port by which it leaves, and its last the one by which it arrives.
+struct PlannedHop {
+  PathClass path = PathClass::net;
+  std::vector<PlannedUse> uses;
 
-/// The rates that NCCL tries for a ring, fastest first.
-std::vector<Rate> candidate_ring_rates(const GpuPart& gpu, bool across_network);
+  /// Of its slowest link.
+  [[nodiscard]] Rate rate() const;
+};
 
-/// What NCCL believes one of this GPU's NVLinks carries.
+/// Between two ranks of one host.
+PlannedHop planned_hop(const Group& group, int src_rank, int dst_rank);
+/// From a rank to the network through a NIC of its server, and back.
+PlannedHop planned_exit(const Group& group, int rank, int nic);
+PlannedHop planned_entry(const Group& group, int rank, int nic);
+
+/// The rates that NCCL tries for a channel, fastest first.
+std::vector<Rate> candidate_rates(const GpuPart& gpu, bool across_network);
+
+/// What the library believes one of this GPU's NVLink or xGMI links carries.
 Rate planned_nvlink_rate(const GpuPart& gpu);
 
 }  // namespace fabricast

@@ -26,12 +26,16 @@ struct Job {
 struct Ring {
   std::vector<int> order;
   int channels = 1;
+  /// By rank, as in Worker::nic. Empty if none is planned.
+  std::vector<int> nics;
 };
 
 /// Channels that share a tree. The root's parent is -1.
 struct Tree {
   std::vector<int> parents;
   int channels = 1;
+  /// As in Ring.
+  std::vector<int> nics;
 };
 
 /// All-reduce, all-gather or reduce-scatter.
@@ -53,8 +57,12 @@ std::unique_ptr<Schedule> exchange_schedule(const Job& job);
 /// Any other operation in two moves: each shard's owner collects and sums it, then hands it out.
 std::unique_ptr<Schedule> direct_schedule(const Job& job, Carrier inbound, Carrier outbound);
 /// All-reduce by switches inside `islands` of one size, and by double binary trees between them.
+/// The first `owners` ranks of each island own a shard each.
 std::unique_ptr<Schedule> switch_tree_schedule(const Job& job,
-                                               const std::vector<std::vector<int>>& islands);
+                                               const std::vector<std::vector<int>>& islands,
+                                               int owners);
+/// All-gather or reduce-scatter in log2(ranks) steps, which double or halve what a rank holds.
+std::unique_ptr<Schedule> pat_schedule(const Job& job);
 /// All-reduce in which every rank reads every other's whole buffer.
 std::unique_ptr<Schedule> one_shot_schedule(const Job& job);
 

@@ -27,6 +27,9 @@ class DirectSchedule final : public Schedule {
     }
   }
 
+  [[nodiscard]] std::vector<int> telling_steps(int /*worker*/) const override { return {0}; }
+  [[nodiscard]] std::int64_t grain() const override { return all_own_all_ ? 1 : owners_; }
+
  private:
   [[nodiscard]] Range owned(int owner, int round) const {
     return (all_own_all_ ? job_.buffer : job_.buffer.share(owner, owners_))

@@ -16,6 +16,8 @@ class ExchangeSchedule final : public Schedule {
     }
   }
 
+  [[nodiscard]] std::vector<int> telling_steps(int /*worker*/) const override { return {0}; }
+
  private:
   /// All-to-all blocks are equal, so bytes that are left over stay where they are.
   [[nodiscard]] Range block(int peer) const {

@@ -27,15 +27,29 @@ class RingSchedule final : public Schedule {
     phases_ = last_phase_ - first_phase_ + (drifts ? 0 : 1);
     for (const Ring& ring : rings_) {
       for (const int rank : ring.order) {
-        add_worker({rank, rounds_ * phases_ * slices_, static_cast<double>(ring.channels)});
+        add_worker({.rank = rank,
+                    .steps = rounds_ * phases_ * slices_,
+                    .channels = static_cast<double>(ring.channels),
+                    .nic = ring.nics.empty() ? -1 : ring.nics[rank]});
       }
     }
     if (drifts) {
       first_finisher_ = static_cast<int>(workers().size());
       for (int worker = 0; worker < first_finisher_; ++worker) {
-        add_worker({workers()[worker].rank, rounds_ * slices_, workers()[worker].channels, worker});
+        const Worker first = workers()[worker];
+        add_worker({first.rank, rounds_ * slices_, first.channels, worker, first.nic});
       }
     }
+  }
+
+  /// The first, the second and the last phase.
+  [[nodiscard]] std::vector<int> telling_steps(int worker) const override {
+    const int last = workers()[worker].steps - 1;
+    return {0, std::min(slices_, last), last};
+  }
+
+  [[nodiscard]] std::int64_t grain() const override {
+    return std::int64_t{job_.ranks} * first_channels_.back();
   }
 
  private:

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 #include <cstdint>
+#include <numeric>
 #include <vector>
 
 // A schedule says which bytes each rank sends where, and what is done with them. It knows nothing
@@ -77,6 +78,8 @@ struct Worker {
   double channels = 1;
   /// An earlier worker whose threads it shares, or -1.
   int shares_threads_of = -1;
+  /// The NIC that the library planned for its messages, or -1.
+  int nic = -1;
 };
 
 class Schedule {
@@ -91,6 +94,16 @@ class Schedule {
     out.sends.clear();
     fill(worker, index, out);
   }
+
+  /// Steps that tell a worker's whole work, given a buffer of whole grains: its other steps repeat
+  /// these, with sizes that follow from the job alone. By default all of them.
+  [[nodiscard]] virtual std::vector<int> telling_steps(int worker) const {
+    std::vector<int> all(workers_[worker].steps);
+    std::iota(all.begin(), all.end(), 0);
+    return all;
+  }
+  /// A buffer that is a multiple of this many bytes divides evenly among the workers.
+  [[nodiscard]] virtual std::int64_t grain() const { return 1; }
 
  protected:
   void add_worker(Worker worker) { workers_.push_back(worker); }

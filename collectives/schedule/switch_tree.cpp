@@ -11,8 +11,8 @@ namespace {
 /// each tree one that sums towards the root and one that copies away from it.
 class SwitchTree final : public Schedule {
  public:
-  SwitchTree(const Job& job, std::vector<std::vector<int>> islands)
-      : job_(job), islands_(std::move(islands)), places_(job.ranks) {
+  SwitchTree(const Job& job, std::vector<std::vector<int>> islands, int owners)
+      : job_(job), islands_(std::move(islands)), owners_(owners), places_(job.ranks) {
     std::vector<int> each(islands_.size());
     std::iota(each.begin(), each.end(), 0);
     for (const Tree& tree : double_binary_trees({each, 2}, each)) {
@@ -36,11 +36,15 @@ class SwitchTree final : public Schedule {
       add_worker({rank, rounds, channels});
       for (const Branches& tree : trees_) {
         const bool root = tree.parents[places_[rank].island] < 0;
-        add_worker({rank, rounds, channels / tree_count()});
-        add_worker({rank, root ? 0 : rounds, channels / tree_count()});
+        const int steps = places_[rank].position < owners_ ? rounds : 0;
+        add_worker({rank, steps, channels / tree_count()});
+        add_worker({rank, root ? 0 : steps, channels / tree_count()});
       }
     }
   }
+
+  [[nodiscard]] std::vector<int> telling_steps(int /*worker*/) const override { return {0}; }
+  [[nodiscard]] std::int64_t grain() const override { return std::int64_t{owners_} * tree_count(); }
 
  private:
   struct Place {
@@ -71,7 +75,7 @@ class SwitchTree final : public Schedule {
   }
 
   [[nodiscard]] Range owned(int position, int tree, int round) const {
-    return job_.buffer.share(position, width()).share(tree, tree_count()).piece(round, job_.rounds);
+    return job_.buffer.share(position, owners_).share(tree, tree_count()).piece(round, job_.rounds);
   }
 
   void fill_for_owner(int worker, Place place, int tree, int round, Step& step) const {
@@ -109,7 +113,7 @@ class SwitchTree final : public Schedule {
       fill_for_owner(worker, places_[rank], (worker - collector(rank) - 1) / 2, round, step);
       return;
     }
-    for (int position = 0; position < width(); ++position) {
+    for (int position = 0; position < owners_; ++position) {
       const Place owner{places_[rank].island, position};
       for (int tree = 0; tree < tree_count(); ++tree) {
         const Range bytes = owned(position, tree, round);
@@ -127,6 +131,7 @@ class SwitchTree final : public Schedule {
 
   Job job_;
   std::vector<std::vector<int>> islands_;
+  int owners_;
   std::vector<Place> places_;
   std::vector<Branches> trees_;
 };
@@ -134,8 +139,9 @@ class SwitchTree final : public Schedule {
 }  // namespace
 
 std::unique_ptr<Schedule> switch_tree_schedule(const Job& job,
-                                               const std::vector<std::vector<int>>& islands) {
-  return std::make_unique<SwitchTree>(job, islands);
+                                               const std::vector<std::vector<int>>& islands,
+                                               int owners) {
+  return std::make_unique<SwitchTree>(job, islands, owners);
 }
 
 }  // namespace fabricast

@@ -8,16 +8,18 @@ namespace {
 class TreeSchedule final : public Schedule {
  public:
   TreeSchedule(const Job& job, const std::vector<Tree>& trees) : job_(job) {
-    int channels = 0;
     for (const Tree& tree : trees) {
-      channels += tree.channels;
+      channels_ += tree.channels;
     }
     int first_channel = 0;
     for (const Tree& tree : trees) {
-      add_tree(tree, job.buffer.shares(first_channel, first_channel + tree.channels, channels));
+      add_tree(tree, job.buffer.shares(first_channel, first_channel + tree.channels, channels_));
       first_channel += tree.channels;
     }
   }
+
+  [[nodiscard]] std::vector<int> telling_steps(int /*worker*/) const override { return {0}; }
+  [[nodiscard]] std::int64_t grain() const override { return channels_; }
 
  private:
   struct Place {
@@ -42,8 +44,9 @@ class TreeSchedule final : public Schedule {
       }
       const double channels = tree.channels * (both_ways && !root ? 0.5 : 1);
       const bool copies = both_ways ? !root : job_.operation == Operation::broadcast;
-      add_worker({rank, job_.operation == Operation::broadcast ? 0 : rounds, channels});
-      add_worker({rank, copies ? rounds : 0, channels});
+      const int nic = tree.nics.empty() ? -1 : tree.nics[rank];
+      add_worker({rank, job_.operation == Operation::broadcast ? 0 : rounds, channels, -1, nic});
+      add_worker({rank, copies ? rounds : 0, channels, -1, nic});
     }
   }
 
@@ -77,6 +80,7 @@ class TreeSchedule final : public Schedule {
   }
 
   Job job_;
+  int channels_ = 0;
   std::vector<Place> places_;
 };
 
@@ -99,7 +103,7 @@ std::unique_ptr<Schedule> tree_schedule(const Job& job, const std::vector<Tree>&
 Tree chain_along(const Ring& ring, Operation operation) {
   const std::size_t n = ring.order.size();
   const std::size_t towards_root = operation == Operation::reduce ? 1 : n - 1;
-  Tree chain{std::vector<int>(n), ring.channels};
+  Tree chain{std::vector<int>(n), ring.channels, ring.nics};
   for (std::size_t position = 0; position < n; ++position) {
     chain.parents[ring.order[position]] = ring.order[(position + towards_root) % n];
   }
@@ -108,7 +112,7 @@ Tree chain_along(const Ring& ring, Operation operation) {
 }
 
 std::vector<Tree> double_binary_trees(const Ring& ring, const std::vector<int>& island_of_rank) {
-  Tree chains{std::vector<int>(ring.order.size(), -1), ring.channels};
+  Tree chains{std::vector<int>(ring.order.size(), -1), ring.channels, ring.nics};
   std::vector<int> heads;
   int previous = -1;
   for (const int rank : ring.order) {

@@ -1,6 +1,8 @@
 #include "collectives/timing/costs.hpp"
 
 #include <algorithm>
+#include <cmath>
+#include <utility>
 
 namespace fabricast {
 namespace {
@@ -9,6 +11,8 @@ namespace {
 constexpr Bytes fence_growth_size = kib(8);
 /// What an LL channel's threads move side by side.
 constexpr Bytes ll_pass = kib(4);
+/// What memory and a channel's threads add to the round trip of a read from host memory.
+constexpr Duration read_turnaround = microseconds(0.6);
 
 double wire_bytes_per_byte(Protocol protocol) {
   return protocol == Protocol::ll ? 2 : protocol == Protocol::ll128 ? 128.0 / 120 : 1;
@@ -16,16 +20,20 @@ double wire_bytes_per_byte(Protocol protocol) {
 
 }  // namespace
 
-Costs::Costs(const Group& group, const Pipeline& pipeline, bool alone)
+Costs::Costs(const Group& group, const Pipeline& pipeline, CollapsedUplinks collapsed)
     : group_(group),
       method_(pipeline.method),
       channels_(pipeline.job.channels),
-      alone_(alone),
+      collapsed_(std::move(collapsed)),
       exchange_(is_exchange(pipeline.job.operation)),
       wires_only_(group.wires_only()),
       reads_peers_(method_.algorithm == Algorithm::one_shot ||
-                   method_.algorithm == Algorithm::two_shot),
-      in_switch_(method_.algorithm == Algorithm::nvls || method_.algorithm == Algorithm::in_switch),
+                   method_.algorithm == Algorithm::two_shot ||
+                   method_.algorithm == Algorithm::multimem),
+      pushes_(method_.algorithm == Algorithm::one_shot && group.settings().one_shot_pushes),
+      in_switch_(method_.algorithm == Algorithm::nvls ||
+                 method_.algorithm == Algorithm::in_switch ||
+                 method_.algorithm == Algorithm::multimem),
       switch_node_(in_switch_ ? group.common_switch() : std::nullopt) {
   if (wires_only_) {
     return;
@@ -33,16 +41,19 @@ Costs::Costs(const Group& group, const Pipeline& pipeline, bool alone)
   signal_ = microseconds(of_gpu("flag_latency"));
   if (reads_peers_) {
     channel_rate_ = gb_per_s(of_gpu("shot_rate"));
-    signal_ += microseconds(of_gpu("shot_peer_time")) * (group.ranks() - 1) / 2;
-    if (method_.algorithm == Algorithm::two_shot) {
+    if (!pushes_) {
+      signal_ += microseconds(of_gpu("shot_peer_time")) * (group.ranks() - 1) / 2;
+    }
+    if (method_.algorithm != Algorithm::one_shot) {
       signal_ += microseconds(of_gpu("two_shot_fence")) / 2;
     }
     return;
   }
   channel_rate_ = gb_per_s(of_gpu(method_.protocol == Protocol::ll      ? "ll_channel_rate"
                                   : method_.protocol == Protocol::ll128 ? "ll128_channel_rate"
+                                  : in_switch_                          ? "switch_channel_rate"
                                                                         : "channel_rate")) *
-                  (exchange_ ? of_gpu("send_channel_share") : 1) * tree_efficiency();
+                  tree_efficiency();
   if (method_.protocol == Protocol::ll) {
     wire_overlap_ = of_gpu("ll_wire_overlap");
     first_pass_overlap_ = of_gpu("ll_pass_overlap");
@@ -67,6 +78,8 @@ double Costs::of_cpu(const char* name) const {
   const CpuPart* cpu = group_.cpu();
   return group_.fabric().parameters().get(name, cpu != nullptr ? cpu->family : "");
 }
+
+bool Costs::on_amd() const { return group_.fabric().spec().gpu.vendor == GpuVendor::amd; }
 
 double Costs::tree_efficiency() const {
   return method_.algorithm == Algorithm::tree ? of_gpu("tree_efficiency") : 1;
@@ -93,7 +106,9 @@ Duration Costs::launch_floor() const {
   }
   const int gpus =
       std::min(static_cast<int>(group_.hosts().front().size()), group_.fabric().spec().gpu_count);
-  return microseconds(of_cpu("enqueue_time")) * gpus * launch_growth();
+  const double speed = group_.cpu() != nullptr ? group_.cpu()->core_speed : CpuPart().core_speed;
+  const double library = on_amd() ? of_gpu("rccl_enqueue_factor") : 1;
+  return microseconds(of_cpu("enqueue_cost")) * library / speed * gpus * launch_growth();
 }
 
 Duration Costs::proxy_queue(int network_peers) const {
@@ -106,6 +121,11 @@ Duration Costs::proxy_queue(int network_peers) const {
 Duration Costs::latency_after(Duration latency, const Writing& writing) const {
   if (writing.size == Bytes()) {
     return latency;
+  }
+  if (method_.protocol == Protocol::ll && writing.size > ll_pass) {
+    // The threads move in whole passes, so a last one that is part full takes as long as any.
+    const double passes = writing.size / ll_pass;
+    latency += writing.threads_time * (std::ceil(passes - 0.01) / passes - 1);
   }
   // Inline flags travel with the data, so the first of them cross while the rest queue for a link.
   const Duration hidden =
@@ -122,10 +142,11 @@ double Costs::kernel_weight(Medium medium) const {
   }
   weight = 1;
   if (medium == Medium::nvlink || medium == Medium::pcie) {
-    *weight /=
-        of_gpu(medium == Medium::pcie ? "pcie_kernel_efficiency" : "nvlink_kernel_efficiency") *
-        tree_efficiency();
-    if (reads_peers_) {
+    *weight /= of_gpu(medium == Medium::pcie ? "pcie_kernel_efficiency"
+                      : on_amd()             ? "xgmi_kernel_efficiency"
+                                             : "nvlink_kernel_efficiency") *
+               tree_efficiency();
+    if (reads_peers_ && !in_switch_) {
       *weight /= of_gpu(medium == Medium::pcie ? "shot_pcie_efficiency" : "shot_efficiency");
     } else if (exchange_ || in_switch_) {
       *weight /= of_gpu(exchange_ ? "send_efficiency" : "switch_reduction_efficiency");
@@ -150,13 +171,26 @@ std::vector<Usage> Costs::weighted(const Route& route, bool staged) const {
     const bool by_adapter = route.path == PathClass::net && medium != Medium::network;
     use.weight *= wire_bytes_per_byte(method_.protocol) * (by_adapter ? 1 : kernel_weight(medium)) *
                   (medium == Medium::pcie ? staging : 1);
-    // Groups that stage side by side have been measured to get no more from two sockets' memory
-    // than from one's.
-    if (medium == Medium::host_memory && staged && !alone_) {
-      use.resource = group_.fabric().first_memory_beside(use.resource);
+    if (staged && medium == Medium::socket) {
+      use.weight /= of_cpu("staged_socket_efficiency");
+    }
+    if (const auto fallen = collapsed_.find(use.resource); fallen != collapsed_.end() && !staged) {
+      use.weight = wire_bytes_per_byte(method_.protocol) *
+                   (group_.fabric().resources()[use.resource].capacity / fallen->second);
     }
   }
   return usage;
+}
+
+Rate Costs::rate_into_network() const {
+  const bool ll = method_.protocol == Protocol::ll;
+  if (!ll && !exchange_) {
+    return *channel_rate_;
+  }
+  const Fabric& fabric = group_.fabric();
+  return std::min(*channel_rate_,
+                  gb_per_s(fabric.parameters().get(ll ? "ll_network_rate" : "send_network_rate",
+                                                   network_names(fabric.spec().cluster.network))));
 }
 
 Duration Costs::latency_over(Duration path, double crossings) const {
@@ -173,7 +207,7 @@ int Costs::socket_of(int rank) const {
   return group_.fabric().nodes()[group_.fabric().gpu_node(group_.gpus()[rank]).cpu].index;
 }
 
-Leg Costs::sending(int src_rank, int dst_rank, Carrier carrier) const {
+Leg Costs::sending(int src_rank, int dst_rank, Carrier carrier, NicPair nics) const {
   const Fabric& fabric = group_.fabric();
   const int src = group_.gpus()[src_rank];
   const int dst = group_.gpus()[dst_rank];
@@ -187,20 +221,29 @@ Leg Costs::sending(int src_rank, int dst_rank, Carrier carrier) const {
                                          : Leg{{}, channel_rate_, latency};
   }
   if (carrier == Carrier::pulled) {
-    // A flag says that the data is there, and reading it takes a round trip.
-    return {.latency =
-                src == dst ? Duration() : latency_over(fabric.peer_route(src, dst).latency, 3)};
+    if (src == dst) {
+      return {};
+    }
+    // A flag says that the data is there, and reading it takes a round trip. Pushed data is its
+    // own flag.
+    const Route route = fabric.peer_route(src, dst);
+    return {.latency = latency_over(route.latency, pushes_ ? 1 : 3),
+            .root_crossing = root_crossing(fabric, route)};
   }
-  if (src == dst) {
+  // A kernel that pushes takes turns with two buffers, and needs no closing barrier.
+  if (src == dst || pushes_) {
     return {.channel_rate = channel_rate_};
   }
   if (reads_peers_ || group_.transport(src_rank, dst_rank) == Transport::p2p || wires_only_) {
     const Route route =
-        reads_peers_ ? fabric.peer_route(src, dst) : group_.route(src_rank, dst_rank);
+        reads_peers_ ? fabric.peer_route(src, dst) : group_.route(src_rank, dst_rank, nics);
     if (route.path != PathClass::net || wires_only_) {
-      return {weighted(route, false), channel_rate_, latency_over(route.latency, crossings)};
+      return {.usage = weighted(route, false),
+              .channel_rate = channel_rate_,
+              .latency = latency_over(route.latency, crossings),
+              .root_crossing = root_crossing(fabric, route)};
     }
-    return {weighted(route, false), channel_rate_,
+    return {weighted(route, false), rate_into_network(),
             latency_over(route.latency, crossings) + microseconds(of_cpu("proxy_latency")), true};
   }
   const Route write = fabric.route_to_host(src, socket_of(dst_rank));
@@ -226,7 +269,7 @@ Leg Costs::receiving(int src_rank, int dst_rank, Carrier carrier) const {
   const Route read = fabric.route_from_host(socket_of(dst_rank), dst);
   const Bytes window =
       kib(of_gpu(method_.protocol == Protocol::ll ? "ll_read_window" : "read_window"));
-  const Rate reading = window / (microseconds(of_gpu("read_turnaround")) + 2 * read.latency);
+  const Rate reading = window / (read_turnaround + 2 * read.latency);
   return {.usage = weighted(read, true),
           .channel_rate = std::min(*channel_rate_, reading),
           .waits_for_host = reading < *channel_rate_};

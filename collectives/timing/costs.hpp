@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "collectives/choice/pipeline.hpp"
+#include "collectives/timing/collapse.hpp"
 
 namespace fabricast {
 
@@ -19,6 +20,7 @@ struct Leg {
   bool crosses_network = false;
   /// Whether round trips to host memory are what limits the channel.
   bool waits_for_host = false;
+  std::optional<RootCrossing> root_crossing;
 };
 
 /// How one channel wrote a step's bytes.
@@ -33,8 +35,7 @@ struct Writing {
 /// It reads each parameter only when that matters, so that a fit knows what moves a result.
 class Costs {
  public:
-  /// `alone` if no other group runs at the same time.
-  Costs(const Group& group, const Pipeline& pipeline, bool alone);
+  Costs(const Group& group, const Pipeline& pipeline, CollapsedUplinks collapsed);
 
   /// From the launch until the call returns, given the time of the steps.
   [[nodiscard]] Duration with_launch(Duration steps) const;
@@ -47,7 +48,7 @@ class Costs {
   /// A message's latency, given its `latency` when empty and how its bytes were written.
   [[nodiscard]] Duration latency_after(Duration latency, const Writing& writing) const;
 
-  [[nodiscard]] Leg sending(int src_rank, int dst_rank, Carrier carrier) const;
+  [[nodiscard]] Leg sending(int src_rank, int dst_rank, Carrier carrier, NicPair nics) const;
   [[nodiscard]] Leg receiving(int src_rank, int dst_rank, Carrier carrier) const;
   /// The one copy that crosses a rank's own port when a switch sums or multicasts for it. The
   /// messages' own legs then cover only the other ranks' ports.
@@ -56,10 +57,13 @@ class Costs {
  private:
   [[nodiscard]] double of_gpu(const char* name) const;
   [[nodiscard]] double of_cpu(const char* name) const;
+  [[nodiscard]] bool on_amd() const;
   [[nodiscard]] double tree_efficiency() const;
   [[nodiscard]] double launch_growth() const;
   [[nodiscard]] double kernel_weight(Medium medium) const;
   [[nodiscard]] std::vector<Usage> weighted(const Route& route, bool staged) const;
+  /// One channel's, which NCCL's proxy thread can hold back.
+  [[nodiscard]] Rate rate_into_network() const;
   [[nodiscard]] Duration latency_over(Duration path, double crossings) const;
   [[nodiscard]] Route through_switch(int rank, bool up) const;
   [[nodiscard]] int socket_of(int rank) const;
@@ -67,10 +71,11 @@ class Costs {
   const Group& group_;
   Method method_;
   int channels_;
-  bool alone_;
+  CollapsedUplinks collapsed_;
   bool exchange_;
   bool wires_only_;
   bool reads_peers_;
+  bool pushes_;
   bool in_switch_;
   std::optional<int> switch_node_;
   std::optional<Rate> channel_rate_;

@@ -10,9 +10,14 @@
 namespace fabricast {
 namespace {
 
+constexpr int none = -1;
+
 /// The messages on their way from one worker to another, as the times at which they arrive.
 struct Connection {
   int receiver = 0;
+  /// A thread may have several equal connections, and then follows only the one with this peer.
+  int followed_sender = none;
+  int followed_receiver = none;
   bool awaited = false;
   std::size_t first_unread = 0;
   std::vector<Duration> arrivals;
@@ -24,6 +29,7 @@ struct End {
   int peer;
   /// Of the step's largest message.
   float share;
+  /// `none` where an equal one is followed.
   int connection;
 };
 
@@ -45,6 +51,7 @@ struct Thread {
   bool waits_for_host = false;
   std::vector<Pattern> patterns;
   int steps_begun = 0;
+  Duration finish;
   // The step in hand.
   std::size_t pattern = 0;
   Bytes size;
@@ -53,50 +60,32 @@ struct Thread {
   bool running = false;
 };
 
-float share_of(const Message& message, Bytes largest) {
-  const auto size = static_cast<double>(message.bytes.size());
-  return size == 0 ? 0 : static_cast<float>(size / in_bytes(largest));
-}
-
-bool same_bytes(const Message& a, const Message& b) {
-  return a.bytes.begin == b.bytes.begin && a.bytes.end == b.bytes.end;
-}
-
 bool matches(const std::vector<End>& ends, const std::vector<Message>& messages, Bytes largest) {
   return std::ranges::equal(ends, messages, [&](const End& end, const Message& message) {
     return end.peer == message.peer && end.share == share_of(message, largest);
   });
 }
 
-/// Adds up what the legs on one side of a step use.
-struct Demand {
-  std::vector<Usage> usage;
-  /// One channel's time for each byte of the flow.
-  double seconds_per_byte = 0;
-  int network_peers = 0;
-
-  /// One pass of the threads can sum or copy the `same_bytes` for several peers.
-  void add(const Leg& leg, double share, bool same_bytes = false) {
-    network_peers += leg.crosses_network ? 1 : 0;
-    if (share == 0) {
-      return;
-    }
-    for (const Usage& use : leg.usage) {
-      usage.push_back({use.resource, use.weight * share});
-    }
-    const double time = leg.channel_rate ? share / leg.channel_rate->si() : 0;
-    seconds_per_byte = same_bytes ? std::max(seconds_per_byte, time) : seconds_per_byte + time;
+/// For each first of its kind, how many there are.
+std::vector<double> count_kinds(const std::vector<int>& firsts) {
+  std::vector<double> counts(firsts.size());
+  for (const int first : firsts) {
+    ++counts[first];
   }
-};
+  return counts;
+}
 
 class Executor {
  public:
-  Executor(const std::vector<Program>& programs, Trace* trace)
+  Executor(const std::vector<Program>& programs, const Symmetry& symmetry, Trace* trace)
       : programs_(programs),
+        symmetry_(symmetry),
+        equal_threads_(count_kinds(symmetry.first_threads)),
+        equal_resources_(count_kinds(symmetry.first_resources)),
         fabric_(programs.front().group->fabric()),
         engine_(fabric_.resources()),
         trace_(trace),
-        finishes_(programs.size()) {
+        root_crossings_(symmetry.root_crossings) {
     engine_.record_utilisation(trace);
     for (const Program& program : programs) {
       for (int worker = 0; worker < std::ssize(program.schedule->workers()); ++worker) {
@@ -107,7 +96,9 @@ class Executor {
 
   Execution run() {
     for (int thread = 0; thread < std::ssize(threads_); ++thread) {
-      begin_step(thread);
+      if (symmetry_.first_threads[thread] == thread) {
+        begin_step(thread);
+      }
     }
     while (const std::optional<Completion> done = engine_.next()) {
       const auto thread = static_cast<int>(done->tag);
@@ -133,64 +124,74 @@ class Executor {
   }
 
   int connection_between(int sender, int receiver) {
-    const auto key = static_cast<std::int64_t>(sender) * std::ssize(threads_) + receiver;
+    const int first_receiver = symmetry_.first_threads[receiver];
+    const Mark key = combine(combine(symmetry_.first_threads[sender], first_receiver),
+                             symmetry_.mark_of_pair(sender, receiver));
     const auto [found, added] = connection_ids_.try_emplace(key, connections_.size());
     if (added) {
-      connections_.push_back({.receiver = receiver});
+      connections_.push_back({.receiver = first_receiver});
     }
     return found->second;
   }
 
+  /// The first peer to ask is the one that is `followed`.
+  static bool follows(int& followed, int peer) {
+    followed = followed == none ? peer : followed;
+    return followed == peer;
+  }
+
+  ResourceId channels_of(Thread& owner) {
+    if (!owner.channels) {
+      owner.channels = engine_.add_resource(
+          {trace_ != nullptr
+               ? fmt::format("gpu{} channels {}", gpu_of(owner, owner.worker), owner.worker)
+               : "",
+           one_channel * worker_of(owner, owner.worker).channels});
+    }
+    return *owner.channels;
+  }
+
+  /// What all the threads that equal this one put on one resource of each kind.
+  std::optional<PathId> make_path(int id, StepCost& cost) {
+    const Thread& thread = threads_[id];
+    for (Usage& use : cost.usage) {
+      use.resource = symmetry_.first_resources[use.resource];
+      use.weight *= equal_threads_[id] / equal_resources_[use.resource];
+    }
+    if (cost.seconds_per_byte > 0) {
+      const int lender = worker_of(thread, thread.worker).shares_threads_of;
+      const int owner = lender < 0 ? id : symmetry_.first_threads[id - thread.worker + lender];
+      cost.usage.push_back(
+          {channels_of(threads_[owner]), cost.seconds_per_byte * one_channel.si() *
+                                             (equal_threads_[id] / equal_threads_[owner])});
+    }
+    if (cost.usage.empty()) {
+      return std::nullopt;
+    }
+    return engine_.add_path(cost.usage, thread.program->costs->step_time());
+  }
+
   Pattern make_pattern(int id) {
     Thread& thread = threads_[id];
-    const Costs& costs = *thread.program->costs;
-    const Worker& worker = worker_of(thread, thread.worker);
     const int first_thread = id - thread.worker;
-    Pattern pattern;
-    Demand in;
-    Demand out;
+    StepCost cost =
+        cost_of(*thread.program, worker_of(thread, thread.worker), step_, root_crossings_);
+    thread.waits_for_host = thread.waits_for_host || cost.waits_for_host;
+    Pattern pattern{.path = make_path(id, cost),
+                    .proxy_queue = cost.proxy_queue,
+                    .seconds_per_byte = cost.seconds_per_byte};
     for (const Message& message : step_.receives) {
-      const float share = share_of(message, thread.size);
-      const Leg leg =
-          costs.receiving(worker_of(thread, message.peer).rank, worker.rank, message.carrier);
-      thread.waits_for_host = thread.waits_for_host || leg.waits_for_host;
-      // Reads from afar each wait for their own round trips.
-      in.add(leg, share, leg.usage.empty() && same_bytes(message, step_.receives.front()));
-      if (message.carrier == Carrier::switch_reduced && pattern.receives.empty()) {
-        in.add(costs.at_switch_port(worker.rank, message.carrier), share);
-      }
+      const int connection = connection_between(first_thread + message.peer, id);
+      const bool followed = follows(connections_[connection].followed_sender, message.peer);
       pattern.receives.push_back(
-          {message.peer, share, connection_between(first_thread + message.peer, id)});
+          {message.peer, share_of(message, thread.size), followed ? connection : none});
     }
     for (const Message& message : step_.sends) {
-      const float share = share_of(message, thread.size);
-      const Leg leg =
-          costs.sending(worker.rank, worker_of(thread, message.peer).rank, message.carrier);
-      out.add(leg, share, same_bytes(message, step_.sends.front()));
-      if (message.carrier == Carrier::multicast && pattern.sends.empty()) {
-        out.add(costs.at_switch_port(worker.rank, message.carrier), share);
-      }
       const int connection = connection_between(id, first_thread + message.peer);
-      connections_[connection].latency = leg.latency;
-      pattern.sends.push_back({message.peer, share, connection});
-    }
-    out.usage.insert(out.usage.end(), in.usage.begin(), in.usage.end());
-    pattern.seconds_per_byte = std::max(in.seconds_per_byte, out.seconds_per_byte);
-    if (pattern.seconds_per_byte > 0) {
-      Thread& owner =
-          worker.shares_threads_of < 0 ? thread : threads_[first_thread + worker.shares_threads_of];
-      if (!owner.channels) {
-        owner.channels = engine_.add_resource(
-            {trace_ != nullptr
-                 ? fmt::format("gpu{} channels {}", gpu_of(owner, owner.worker), owner.worker)
-                 : "",
-             one_channel * worker.channels});
-      }
-      out.usage.push_back({*owner.channels, pattern.seconds_per_byte * one_channel.si()});
-    }
-    pattern.proxy_queue = costs.proxy_queue(out.network_peers);
-    if (!out.usage.empty()) {
-      pattern.path = engine_.add_path(out.usage, costs.step_time());
+      const bool followed = follows(connections_[connection].followed_receiver, message.peer);
+      connections_[connection].latency = cost.latencies[pattern.sends.size()];
+      pattern.sends.push_back(
+          {message.peer, share_of(message, thread.size), followed ? connection : none});
     }
     return pattern;
   }
@@ -198,17 +199,11 @@ class Executor {
   void begin_step(int id) {
     Thread& thread = threads_[id];
     if (thread.steps_begun == worker_of(thread, thread.worker).steps) {
-      finishes_[thread.program - programs_.data()] = engine_.now();
+      thread.finish = engine_.now();
       return;
     }
     thread.program->schedule->make_step(thread.worker, thread.steps_begun++, step_);
-    std::int64_t largest = 0;
-    for (const std::vector<Message>* side : {&step_.receives, &step_.sends}) {
-      for (const Message& message : *side) {
-        largest = std::max(largest, message.bytes.size());
-      }
-    }
-    thread.size = bytes(static_cast<double>(largest));
+    thread.size = size_of(step_);
     const auto known = std::ranges::find_if(thread.patterns, [&](const Pattern& pattern) {
       return matches(pattern.receives, step_.receives, thread.size) &&
              matches(pattern.sends, step_.sends, thread.size);
@@ -227,6 +222,9 @@ class Executor {
     Thread& thread = threads_[id];
     const std::vector<End>& receives = thread.patterns[thread.pattern].receives;
     for (; thread.received < receives.size(); ++thread.received) {
+      if (receives[thread.received].connection == none) {
+        continue;
+      }
       Connection& connection = connections_[receives[thread.received].connection];
       connection.awaited = connection.arrivals.empty();
       if (connection.awaited) {
@@ -268,6 +266,9 @@ class Executor {
     const Writing writing{each, seconds(in_bytes(each) * pattern.seconds_per_byte),
                           engine_.now() - thread.ready};
     for (const End& send : pattern.sends) {
+      if (send.connection == none) {
+        continue;
+      }
       Connection& connection = connections_[send.connection];
       connection.arrivals.push_back(
           engine_.now() + pattern.proxy_queue +
@@ -293,10 +294,15 @@ class Executor {
   }
 
   Execution summary() {
-    Execution execution{.finishes = std::move(finishes_)};
+    Execution execution{.root_crossings = std::move(root_crossings_)};
+    execution.finishes.resize(programs_.size());
+    for (int id = 0; id < std::ssize(threads_); ++id) {
+      execution.finishes[threads_[id].program - programs_.data()].push_back(
+          threads_[symmetry_.first_threads[id]].finish);
+    }
     execution.carried.resize(fabric_.resources().size());
     for (ResourceId id = 0; id < std::ssize(execution.carried); ++id) {
-      execution.carried[id] = engine_.use(id).carried;
+      execution.carried[id] = engine_.use(symmetry_.first_resources[id]).carried;
     }
     for (const Thread& thread : threads_) {
       const Duration busy = thread.channels ? engine_.use(*thread.channels).carried /
@@ -314,20 +320,23 @@ class Executor {
   }
 
   const std::vector<Program>& programs_;
+  const Symmetry& symmetry_;
+  std::vector<double> equal_threads_;
+  std::vector<double> equal_resources_;
   const Fabric& fabric_;
   Engine engine_;
   Trace* trace_;
   std::vector<Thread> threads_;
   std::vector<Connection> connections_;
-  std::unordered_map<std::int64_t, int> connection_ids_;
-  std::vector<Duration> finishes_;
+  std::unordered_map<Mark, int> connection_ids_;
+  std::set<RootCrossing> root_crossings_;
   Step step_;
 };
 
 }  // namespace
 
-Execution execute(const std::vector<Program>& programs, Trace* trace) {
-  return Executor(programs, trace).run();
+Execution execute(const std::vector<Program>& programs, const Symmetry& symmetry, Trace* trace) {
+  return Executor(programs, symmetry, trace).run();
 }
 
 }  // namespace fabricast

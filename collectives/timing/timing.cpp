@@ -11,6 +11,8 @@ namespace fabricast {
 namespace {
 
 constexpr double most_steps = 3e8;
+/// Fewer are quick to simulate in full.
+constexpr int fewest_gpus_for_symmetry = 32;
 /// A resource that is busy for less than this share of the time is not what the call waits for.
 constexpr double bottleneck_share = 0.25;
 
@@ -20,21 +22,13 @@ const Pipeline& longest_of(const std::vector<Call>& calls) {
       ->pipeline;
 }
 
-/// Runs the first `rounds` of the longest pipeline, and the same share of the others.
-Execution execute_rounds(const std::vector<Call>& calls, const std::vector<Costs>& costs,
-                         double rounds, Trace* trace = nullptr) {
-  const double all_rounds = longest_of(calls).job.rounds;
-  std::vector<std::unique_ptr<Schedule>> schedules;
-  std::vector<Program> programs;
+void check_steps(const std::vector<Program>& programs, const Symmetry& symmetry) {
   double steps = 0;
-  for (const Call& call : calls) {
-    Job job = call.pipeline.job;
-    job.buffer.end = std::llround(static_cast<double>(job.buffer.end) * (rounds / all_rounds));
-    job.rounds = std::max(1.0, rounds * (job.rounds / all_rounds));
-    schedules.push_back(call.pipeline.make_schedule(job));
-    programs.push_back({call.group, schedules.back().get(), &costs[programs.size()]});
-    for (const Worker& worker : schedules.back()->workers()) {
-      steps += worker.steps;
+  int thread = 0;
+  for (const Program& program : programs) {
+    for (const Worker& worker : program.schedule->workers()) {
+      steps += symmetry.first_threads[thread] == thread ? worker.steps : 0;
+      ++thread;
     }
   }
   if (steps > most_steps) {
@@ -43,7 +37,40 @@ Execution execute_rounds(const std::vector<Call>& calls, const std::vector<Costs
                     "{:.0f} million; use fewer GPUs",
                     steps / 1e6, most_steps / 1e6));
   }
-  return execute(programs, trace);
+}
+
+/// Runs the first `rounds` of the longest pipeline, and the same share of the others.
+Execution execute_rounds(const std::vector<Call>& calls, const std::vector<Costs>& costs,
+                         double rounds, Workers workers, Trace* trace = nullptr) {
+  const double all_rounds = longest_of(calls).job.rounds;
+  if (std::ssize(calls) * calls.front().group->ranks() < fewest_gpus_for_symmetry) {
+    workers = Workers::all;
+  }
+  std::vector<std::unique_ptr<Schedule>> schedules;
+  std::vector<Program> programs;
+  double unpadded_share = 1;
+  for (const Call& call : calls) {
+    Job job = call.pipeline.job;
+    job.buffer.end = std::llround(static_cast<double>(job.buffer.end) * (rounds / all_rounds));
+    job.rounds = std::max(1.0, rounds * (job.rounds / all_rounds));
+    schedules.push_back(call.pipeline.make_schedule(job));
+    const std::int64_t grain = workers == Workers::all ? 1 : schedules.back()->grain();
+    if (const std::int64_t size = job.buffer.end; size % grain != 0) {
+      job.buffer.end += grain - size % grain;
+      unpadded_share = static_cast<double>(size) / static_cast<double>(job.buffer.end);
+      schedules.back() = call.pipeline.make_schedule(job);
+    }
+    programs.push_back(
+        {call.group, &call.pipeline, schedules.back().get(), &costs[programs.size()]});
+  }
+  const Symmetry symmetry =
+      workers == Workers::one_of_each_kind ? find_symmetry(programs) : no_symmetry(programs);
+  check_steps(programs, symmetry);
+  Execution execution = execute(programs, symmetry, trace);
+  for (Bytes& carried : execution.carried) {
+    carried *= unpadded_share;
+  }
+  return execution;
 }
 
 /// What the busiest resource needs at its full rate.
@@ -55,27 +82,34 @@ Duration link_time_of(const Fabric& fabric, const Execution& execution) {
   return longest;
 }
 
-Execution extrapolate(const std::vector<Call>& calls, const std::vector<Costs>& costs) {
+Execution extrapolate(const std::vector<Call>& calls, const std::vector<Costs>& costs, Workers workers) {
   const Pipeline& longest = longest_of(calls);
   const double all = longest.job.rounds;
   const double fill = longest.rounds_to_fill;
   if (all <= 3 * fill + 1) {
-    return execute_rounds(calls, costs, all);
+    return execute_rounds(calls, costs, all, workers);
   }
   // Both keep the last, short round.
   const double fewer = fill + (all - std::floor(all));
   const double more = fewer + fill;
-  const Execution shorter = execute_rounds(calls, costs, fewer);
-  Execution whole = execute_rounds(calls, costs, more);
+  const Execution shorter = execute_rounds(calls, costs, fewer, workers);
+  Execution whole = execute_rounds(calls, costs, more, workers);
   // Long delays can keep a short pipeline's stages from meeting, but no round beats the wire. The
   // busiest wire is the slowest call's, so a call that ends sooner is held to its part of that
   // time.
-  const Duration slowest = std::ranges::max(whole.finishes);
+  Duration slowest;
+  for (const std::vector<Duration>& finishes : whole.finishes) {
+    slowest = std::max(slowest, std::ranges::max(finishes));
+  }
   const Duration on_the_wire = link_time_of(calls.front().group->fabric(), whole) / more;
   for (std::size_t call = 0; call < calls.size(); ++call) {
-    const Duration each_round = (whole.finishes[call] - shorter.finishes[call]) / fill;
-    whole.finishes[call] +=
-        std::max(each_round, on_the_wire * (whole.finishes[call] / slowest)) * (all - more);
+    // The worker that ends a short run may only have the longest delay, and not the slowest pace.
+    std::vector<Duration>& finishes = whole.finishes[call];
+    const Duration own_wire = on_the_wire * (std::ranges::max(finishes) / slowest);
+    for (std::size_t worker = 0; worker < finishes.size(); ++worker) {
+      const Duration each_round = (finishes[worker] - shorter.finishes[call][worker]) / fill;
+      finishes[worker] += std::max(each_round, own_wire) * (all - more);
+    }
   }
   for (Bytes& carried : whole.carried) {
     carried *= all / more;
@@ -84,13 +118,23 @@ Execution extrapolate(const std::vector<Call>& calls, const std::vector<Costs>& 
   return whole;
 }
 
-std::vector<Costs> costs_of(const std::vector<Call>& calls) {
+std::vector<Costs> costs_of(const std::vector<Call>& calls, const CollapsedUplinks& collapsed) {
   std::vector<Costs> costs;
   costs.reserve(calls.size());
   for (const Call& call : calls) {
-    costs.emplace_back(*call.group, call.pipeline, calls.size() == 1);
+    costs.emplace_back(*call.group, call.pipeline, collapsed);
   }
   return costs;
+}
+
+/// One round shows the calls' whole pattern of traffic.
+CollapsedUplinks collapsed_by(const std::vector<Call>& calls) {
+  const Group& group = *calls.front().group;
+  if (!group.fabric().spec().pcie.collapse || group.wires_only()) {
+    return {};
+  }
+  return collapsed_uplinks(group.fabric(),
+                           execute_rounds(calls, costs_of(calls, {}), 1, Workers::all).root_crossings);
 }
 
 /// Busiest first. Resources that differ only by rounding keep the fabric's order.
@@ -113,18 +157,20 @@ std::vector<Usage> load_of(const Fabric& fabric, const Execution& execution, Byt
 
 }  // namespace
 
-CollectiveResult time_calls(const std::vector<Call>& calls, Rounds rounds) {
+CollectiveResult time_calls(const std::vector<Call>& calls, Rounds rounds, Workers workers) {
   const Fabric& fabric = calls.front().group->fabric();
   const Bytes size = bytes(static_cast<double>(calls.front().pipeline.job.buffer.size()));
-  const std::vector<Costs> costs = costs_of(calls);
+  const CollapsedUplinks collapsed = collapsed_by(calls);
+  const std::vector<Costs> costs = costs_of(calls, collapsed);
   const Execution execution = rounds == Rounds::extrapolate
-                                  ? extrapolate(calls, costs)
-                                  : execute_rounds(calls, costs, longest_of(calls).job.rounds);
+                                  ? extrapolate(calls, costs, workers)
+                                  : execute_rounds(calls, costs, longest_of(calls).job.rounds, workers);
   CollectiveResult result{.load = load_of(fabric, execution, size)};
+  result.collapse_risk = collapsed.empty() && risks_collapse(execution.root_crossings);
   const Duration link_time = link_time_of(fabric, execution);
   std::size_t slowest = 0;
   for (std::size_t call = 0; call < calls.size(); ++call) {
-    const Duration time = costs[call].with_launch(execution.finishes[call]);
+    const Duration time = costs[call].with_launch(std::ranges::max(execution.finishes[call]));
     result.group_times.push_back(time);
     if (time > result.time) {
       result.time = time;
@@ -154,7 +200,7 @@ void trace_calls(const std::vector<Call>& calls, Trace& trace, Warnings& warning
     warnings.add(fmt::format("the trace shows the first {:.0f} of {:.0f} rounds, which repeat",
                              drawn, std::ceil(longest.job.rounds)));
   }
-  execute_rounds(calls, costs_of(calls), drawn, &trace);
+  execute_rounds(calls, costs_of(calls, collapsed_by(calls)), drawn, Workers::all, &trace);
 }
 
 }  // namespace fabricast

@@ -177,7 +177,8 @@ TEST_CASE("one thread launching for all GPUs sets a floor") {
 
 TEST_CASE("rings enter and leave a server by adapters of their own") {
   for (const char* name : {"dgx1-v100", "nvlink-mesh-4"}) {
-    const Fabric two = preset(name, {"cluster.nodes=2", "collectives.algorithm=ring"});
+    const Fabric two = preset(
+        name, {"cluster.nodes=2", "collectives.algorithm=ring", "collectives.gdr_level=phb"});
     const double adapters = in_gb_s(two.spec().cluster.nic_bandwidth) * two.spec().cluster.nics;
     CHECK(bus_bandwidth(two, Operation::all_reduce) > 0.8 * adapters);
   }
@@ -226,7 +227,7 @@ TEST_CASE("a free setting is recommended, with the collapse warning where it app
   CHECK_FALSE(advice.front().result.collapse_risk);
   CHECK(best_advice(preset("single-hop-320"), Operation::all_reduce).empty());
 
-  const Overrides four_switches{"nvlink.kind=none", "collectives.p2p_level=sys"};
+  const Overrides four_switches{"nvlink.kind=none", "cluster.nics=0", "collectives.p2p_level=sys"};
   CHECK(run(preset("dgx1-v100", four_switches), Operation::all_to_all, mib(1)).collapse_risk);
   CHECK_FALSE(run(preset("dgx1-v100", four_switches), Operation::all_gather, mib(1)).collapse_risk);
 }

@@ -131,10 +131,16 @@ TEST_CASE("switches joined by trees are correct") {
         for (auto first = order.begin(); first != order.end(); first += width) {
           islands.emplace_back(first, first + width);
         }
-        check_correct(switch_tree_schedule(job, islands), job);
+        check_correct(switch_tree_schedule(job, islands, width), job);
+        check_correct(switch_tree_schedule(job, islands, (width + 1) / 2), job);
       }
     }
   });
+}
+
+TEST_CASE("PAT schedules are correct") {
+  for_each_job({Operation::all_gather, Operation::reduce_scatter},
+               [](const Job& job) { check_correct(pat_schedule(job), job); });
 }
 
 TEST_CASE("one-shot, halving-doubling and hierarchical schedules are correct") {

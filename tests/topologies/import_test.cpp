@@ -283,4 +283,21 @@ TEST_CASE("what a probe detects is taken as it is") {
   CHECK_CONTAINS(error_of([&] { return imported(machine); }), "this machine mixes");
 }
 
+TEST_CASE("a <pcilink> becomes a declared link between switches") {
+  const auto with_links = [](const std::string& first, const std::string& second) {
+    const auto chip = [](int dev, const std::string& target) {
+      const std::string link = target.empty() ? "" : "<pcilink target='" + target + "'/>";
+      return cpu(dev, bridge(gpu(dev) + link, fmt::format("busid='0000:a{}:00.0' {}", dev, gen4)));
+    };
+    return from_xml(chip(0, first) + chip(1, second));
+  };
+  const Imported linked = with_links("0000:A1:00.0", "0000:a0:00.0");
+  CHECK(linked.spec().links.size() == 1);
+  CHECK(linked.path(0, 1) == PathClass::pxb);
+  CHECK_CONTAINS(with_links("0000:a1:00.0", "").warnings, "none pointing back");
+  const Imported astray = with_links("0000:ff:00.0", "");
+  CHECK(astray.path(0, 1) == PathClass::sys);
+  CHECK_CONTAINS(astray.warnings, "0000:ff:00.0");
+}
+
 }  // namespace fabricast::testing

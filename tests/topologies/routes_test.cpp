@@ -17,9 +17,7 @@ Fabric preset(const std::string& name, const std::vector<std::string>& overrides
 std::string way(const Fabric& fabric, int src, int dst) {
   std::vector<std::string> names;
   for (const Usage& use : fabric.route(src, dst).usage) {
-    if (fabric.medium(use.resource) != Medium::root_complex) {
-      names.push_back(fabric.resources()[use.resource].name);
-    }
+    names.push_back(fabric.resources()[use.resource].name);
   }
   return join(names, " ");
 }

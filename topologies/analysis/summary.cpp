@@ -128,6 +128,27 @@ void warn_of_extrapolation(const FabricSpec& spec, Warnings& warnings) {
   }
 }
 
+void warn_of_cross_links(const Fabric& fabric, Warnings& warnings) {
+  const std::vector<Node>& nodes = fabric.nodes();
+  for (const Link& link : fabric.links()) {
+    const Node& a = nodes[link.a];
+    const Node& b = nodes[link.b];
+    if (link.medium != Medium::pcie || a.kind != NodeKind::pcie_switch || b.kind != a.kind ||
+        a.parent == link.b || a.cpu < 0) {
+      continue;
+    }
+    const bool declared = std::ranges::any_of(fabric.spec().links, [&](const CrossLinkSpec& cross) {
+      return cross.a == a.name && cross.b == b.name && cross.declared;
+    });
+    warnings.add(fmt::format(
+        "NCCL {} the link between {} and {}. To declare it, from NCCL 2.22, put <pcilink "
+        "target=\"BUS-ID\"/> in both switches' <pci> elements in NCCL_TOPO_FILE, or load "
+        "Broadcom's switch-discovery driver; {}",
+        declared ? "is taken to know of" : "does not know of", a.name, b.name,
+        declared ? "otherwise set declared = false" : "then set declared = true"));
+  }
+}
+
 }  // namespace
 
 FabricSummary summarise(const FabricSpec& spec, const GpuList& gpus) {
@@ -142,7 +163,9 @@ FabricSummary summarise(const FabricSpec& spec, const GpuList& gpus) {
   list_pairs(gpus, summary);
   summary.bisection = bisection_of(summary.fabric);
   summary.figures = figure_origins(summary.fabric, *read);
+  summary.warnings.add(spec.warnings);
   warn_of_extrapolation(spec, summary.warnings);
+  warn_of_cross_links(summary.fabric, summary.warnings);
   return summary;
 }
 

@@ -80,6 +80,7 @@ void each_figure(CpuPart& cpu, Visit visit) {
   visit({"memory_bandwidth"}, cpu.memory_bandwidth);
   visit({"socket_bandwidth"}, cpu.socket_bandwidth);
   visit({"nccl_socket_bandwidth"}, cpu.nccl_socket_bandwidth);
+  visit(optional_figure("newer_nccl_socket_bandwidth"), cpu.newer_nccl_socket_bandwidth);
   visit(optional_figure("core_speed"), cpu.core_speed);
   visit(optional_figure("power"), cpu.power);
 }

@@ -77,8 +77,10 @@ struct CpuPart {
   Rate memory_bandwidth;
   /// The signalling rate of all links between two sockets, in one direction.
   Rate socket_bandwidth;
-  /// What NCCL believes that link gives when it plans rings.
+  /// What NCCL believes that link gives when it plans rings, and what it believes from 2.31 if that
+  /// is more.
   Rate nccl_socket_bandwidth;
+  Rate newer_nccl_socket_bandwidth;
   /// One thread's speed, where EPYC Rome's is 1.
   double core_speed = 1.3;
   Power power;

@@ -58,9 +58,6 @@ void Fabric::State::add_resources(int server) {
       add({host_memory, device(node)},
           cpu.memory_bandwidth * parameters.get("host_memory_share", cpu.family),
           Medium::host_memory);
-      add({root_complex, device(node)},
-          pcie_payload_rate(cpu.pcie_generation, cpu.lanes) * parameters.get("root_complex_share"),
-          Medium::root_complex);
     }
   }
   if (oversubscribed()) {
@@ -120,7 +117,6 @@ const Node& Fabric::gpu_node(int gpu) const { return nodes()[state_->local(gpu)]
 const std::vector<Node>& Fabric::nodes() const { return state_->wiring.nodes; }
 const std::vector<Link>& Fabric::links() const { return state_->wiring.links; }
 const std::vector<Resource>& Fabric::resources() const { return state_->resources; }
-int Fabric::nearest_nic(int gpu) const { return nodes()[state_->nic_of(gpu)].index; }
 
 void Fabric::check_gpus(const GpuList& gpus, const std::string& place) const {
   for (const int gpu : gpus) {
@@ -143,10 +139,6 @@ const Link* Fabric::link_of(ResourceId resource) const {
 Bottleneck Fabric::bottleneck_at(ResourceId resource) const {
   const int each = state_->per_server();
   return state_->in_server(state_->places[resource % each], resource / each);
-}
-
-ResourceId Fabric::first_memory_beside(ResourceId resource) const {
-  return resource - resource % state_->per_server() + state_->memory_of(0);
 }
 
 }  // namespace fabricast

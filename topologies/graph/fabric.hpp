@@ -45,10 +45,10 @@ struct Link {
   ResourceId backward = 0;
 };
 
-/// NCCL's path classes, nearest first.
-enum class PathClass { nvl, nvb, pix, pxb, phb, sys, net };
-inline constexpr EnumNames<PathClass, 7> path_class_names{
-    "path", {"NVL", "NVB", "PIX", "PXB", "PHB", "SYS", "NET"}};
+/// NCCL's path classes, nearest first. PXN is the way to a NIC through an NVLink neighbour.
+enum class PathClass { nvl, nvb, pix, pxb, pxn, phb, sys, net };
+inline constexpr EnumNames<PathClass, 8> path_class_names{
+    "path", {"NVL", "NVB", "PIX", "PXB", "PXN", "PHB", "SYS", "NET"}};
 
 enum class Transport { p2p, host };
 inline constexpr EnumNames<Transport, 2> transport_names{"transport", {"p2p", "host"}};
@@ -64,6 +64,15 @@ struct Route {
   Rate bandwidth;
   /// Whether a CPU handles the bytes, forwarding them or holding them in memory.
   bool through_cpu = false;
+};
+
+/// One end of a way over the network.
+struct NetworkEnd {
+  int gpu = 0;
+  /// A position among the NICs of the GPU's server.
+  int nic = 0;
+  /// Without GPUDirect RDMA the bytes stage in host memory.
+  bool gpudirect = true;
 };
 
 /// A fabric as a graph. It holds one server's wiring; a cluster is copies of it, whose GPUs and
@@ -115,8 +124,17 @@ class Fabric {
   /// Between a GPU and a switch node above it, for switches that reduce or multicast.
   [[nodiscard]] Route route_to_switch(int gpu, int node) const;
   [[nodiscard]] Route route_from_switch(int node, int gpu) const;
-  /// The position of the adapter nearest to a GPU among its server's.
+
+  /// Of one server.
+  [[nodiscard]] int nic_count() const;
+  /// The position of a GPU's own NIC among its server's.
   [[nodiscard]] int nearest_nic(int gpu) const;
+  [[nodiscard]] PathClass path_to_nic(int gpu, int nic) const;
+  /// Between a GPU and the network, the NIC's wire included.
+  [[nodiscard]] Route route_to_network(NetworkEnd from) const;
+  [[nodiscard]] Route route_from_network(NetworkEnd to) const;
+  /// The two ends may be in one server.
+  [[nodiscard]] Route network_route(NetworkEnd from, NetworkEnd to) const;
 
  private:
   struct State;

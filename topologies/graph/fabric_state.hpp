@@ -5,7 +5,7 @@
 
 namespace fabricast {
 
-/// A server's resources are its links' directions, then each socket's memory and root complex,
+/// A server's resources are its links' directions, then each socket's memory,
 /// then its share of an oversubscribed network core in each direction.
 struct Fabric::State {
   FabricSpec spec;
@@ -28,7 +28,7 @@ struct Fabric::State {
   }
   [[nodiscard]] int per_server() const { return static_cast<int>(media.size()); }
   [[nodiscard]] ResourceId memory_of(int socket) const {
-    return 2 * (static_cast<int>(wiring.links.size()) + socket);
+    return 2 * static_cast<int>(wiring.links.size()) + socket;
   }
   [[nodiscard]] int local(int gpu) const { return gpu % spec.gpu_count; }
   [[nodiscard]] int server(int gpu) const { return gpu / spec.gpu_count; }
@@ -50,12 +50,10 @@ struct Fabric::State {
   PathClass extend_as_peer(Route& route, int in_server, int src, int dst) const;
   void extend_to_memory(Route& route, int in_server, int src, int cpu) const;
   void extend_from_memory(Route& route, int in_server, int cpu, int dst) const;
-  /// Appends the way between a GPU and an adapter, in either direction.
-  void extend_beside_nic(Route& route, int in_server, int src, int dst) const;
-  [[nodiscard]] int nic_of(int gpu) const {
-    return wiring.nics[local(gpu) * wiring.nics.size() / spec.gpu_count];
-  }
-  [[nodiscard]] Route network_route(int src, int dst) const;
+  /// Appends the way between a GPU and a NIC, in either direction.
+  void extend_beside_nic(Route& route, NetworkEnd end, int src, int dst) const;
+  void extend_to_network(Route& route, NetworkEnd from) const;
+  void extend_from_network(Route& route, NetworkEnd to) const;
   [[nodiscard]] Hops to_switch(int src, int dst) const;
   [[nodiscard]] Route with_bandwidth(Route route) const;
 };

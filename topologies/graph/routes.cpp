@@ -74,13 +74,8 @@ PathClass Fabric::State::extend_as_peer(Route& route, int in_server, int src, in
   for (const ResourceId hop : *hops) {
     extend(route, in_server, hop);
     const Link& link = wiring.links[hop / 2];
-    if (link.medium != Medium::pcie || wiring.nodes[link.b].kind != NodeKind::cpu) {
-      continue;
-    }
-    const int socket = wiring.nodes[link.b].index;
-    route.usage.back().weight = forwarding_weights[socket];
-    if (hop == link.forward) {
-      route.usage.push_back({in_server * per_server() + memory_of(socket) + 1});
+    if (link.medium == Medium::pcie && wiring.nodes[link.b].kind == NodeKind::cpu) {
+      route.usage.back().weight = forwarding_weights[wiring.nodes[link.b].index];
     }
   }
   return path;
@@ -98,32 +93,6 @@ void Fabric::State::extend_from_memory(Route& route, int in_server, int cpu, int
   route.transport = Transport::host;
   route.through_cpu = true;
   extend(route, in_server, paths.through_root(cpu, dst).value());
-}
-
-void Fabric::State::extend_beside_nic(Route& route, int in_server, int src, int dst) const {
-  const int cpu = wiring.nodes[src].cpu;
-  if (spec.cluster.gpudirect || !paths.through_root(src, dst)) {
-    extend_as_peer(route, in_server, src, dst);
-    return;
-  }
-  extend_to_memory(route, in_server, src, cpu);
-  extend_from_memory(route, in_server, cpu, dst);
-}
-
-Route Fabric::State::network_route(int src, int dst) const {
-  // An adapter's link to the network follows its link to its parent.
-  const auto wire_of = [&](int gpu) { return wiring.links[wiring.uplinks[nic_of(gpu)] + 1]; };
-  Route route{.path = PathClass::net};
-  extend_beside_nic(route, server(src), local(src), nic_of(src));
-  extend(route, server(src), wire_of(src).forward);
-  const auto leaf_of = [&](int gpu) { return server(gpu) - server(gpu) % spec.cluster.leaf_nodes; };
-  if (oversubscribed() && leaf_of(src) != leaf_of(dst)) {
-    route.usage.push_back({(leaf_of(src) + 1) * per_server() - 2});
-    route.usage.push_back({(leaf_of(dst) + 1) * per_server() - 1});
-  }
-  extend(route, server(dst), wire_of(dst).backward);
-  extend_beside_nic(route, server(dst), nic_of(dst), local(dst));
-  return route;
 }
 
 Hops Fabric::State::to_switch(int src, int dst) const {
@@ -182,7 +151,10 @@ Route Fabric::peer_route(int src, int dst) const {
     state.extend(route, server_of(src), state.to_switch(from, state.wiring.nvswitch));
     state.extend(route, server_of(dst), state.to_switch(state.wiring.nvswitch, to));
   } else if (server_of(src) != server_of(dst)) {
-    route = state.network_route(src, dst);
+    const auto end_at = [&](int gpu) {
+      return NetworkEnd{gpu, nearest_nic(gpu), spec().cluster.gpudirect};
+    };
+    return network_route(end_at(src), end_at(dst));
   } else if (const auto hops = state.paths.over_nvlink(from, to)) {
     route.path = path_class(src, dst);
     state.extend(route, server_of(src), *hops);

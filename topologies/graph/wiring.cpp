@@ -180,7 +180,10 @@ class Wirer {
 
   void add_network() {
     const ClusterSpec& cluster = spec_.cluster;
-    if (cluster.nodes == 1 || cluster.nics == 0) {
+    const bool has_no_slots = std::ranges::any_of(wiring_.nodes, [](const Node& node) {
+      return node.kind == NodeKind::gpu && node.parent < 0;
+    });
+    if (cluster.nics == 0 || (cluster.nodes == 1 && has_no_slots)) {
       return;
     }
     const int network = add_node(NodeKind::network, "network", 0);

@@ -121,8 +121,8 @@ void import_nics(std::vector<Rate> nics, ImportedFabric& fabric) {
     cluster.nic_bandwidth = std::ranges::min(nics);
   }
   fabric.guesses.push_back(fmt::format(
-      "With cluster.nodes above 1, each server uses {} of its network adapters, at {}{}.",
-      cluster.nics, to_text(cluster.nic_bandwidth), fastest > Rate() ? "" : " (assumed)"));
+      "Collectives can use {} of the NICs, at {}{}, spread evenly beside the GPUs.", cluster.nics,
+      to_text(cluster.nic_bandwidth), fastest > Rate() ? "" : " (assumed)"));
 }
 
 void import_peer_access(const DetectedMachine& machine, ImportedFabric& fabric) {

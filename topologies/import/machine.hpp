@@ -62,6 +62,8 @@ struct DetectedMachine {
   std::vector<DetectedGpu> gpus;
   /// Each after its parent. Those with no GPU below are ignored.
   std::vector<DetectedSwitch> switches;
+  /// Declared to NCCL, between positions in `switches`, each pair once.
+  std::vector<std::pair<int, int>> switch_links;
   DetectedCpu cpu;
   /// Those that the devices name need not be listed, unless their sockets are known.
   std::vector<DetectedNumaNode> numa_nodes;

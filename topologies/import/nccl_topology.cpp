@@ -81,7 +81,10 @@ class TopologyReader {
                        "with NCCL_TOPO_DUMP_FILE=topo.xml");
     }
     number_gpus();
+    read_switch_links();
     read_gpu_links();
+    // A fabric puts NICs under the GPUs' switches, where NCCL may prefer them to the socket link.
+    machine_.collectives.nics_in_server = machine_.nics.size() < 2 || nics_under_switches_ > 1;
     return std::move(machine_);
   }
 
@@ -134,6 +137,7 @@ class TopologyReader {
   void read_children(pugi::xml_node parent, const DetectedSlot& below, int depth) {
     for (const pugi::xml_node nic : parent.children("nic")) {
       read_nic(nic);
+      nics_under_switches_ += below.parent >= 0 ? 1 : 0;
     }
     for (const pugi::xml_node pci : parent.children("pci")) {
       if (depth > deepest_tree || ++devices_ > most_devices) {
@@ -163,6 +167,7 @@ class TopologyReader {
     }
     if (skeleton_ && pci_class >> 16 == 0x02 && pci.child("nic").empty()) {
       machine_.nics.emplace_back();
+      nics_under_switches_ += below.parent >= 0 ? 1 : 0;
     }
     if (same_chip(parent, pci)) {
       guesses_.insert("The two levels of each Broadcom switch are one chip, as NCCL takes them.");
@@ -173,7 +178,39 @@ class TopologyReader {
           {slot_of(pci, below), invented ? 0xffff : vendor, hex_of(pci, "device")});
       below.parent = static_cast<int>(machine_.switches.size()) - 1;
     }
+    if (!pci.child("pci").empty() && below.parent >= 0) {
+      switch_at_[text_of(pci, "busid")] = below.parent;
+      for (const pugi::xml_node link : pci.children("pcilink")) {
+        pcilinks_.emplace_back(below.parent, text_of(link, "target"));
+      }
+    }
     read_children(pci, below, depth + 1);
+  }
+
+  /// One <pcilink> declares one direction.
+  void read_switch_links() {
+    std::set<std::pair<int, int>> directions;
+    for (const auto& [from, target] : pcilinks_) {
+      const auto to = switch_at_.find(target);
+      if (to == switch_at_.end()) {
+        machine_.warnings.add(fmt::format(
+            "a <pcilink> points at {}, which is no switch of this file, and is left out",
+            in_quotes(target)));
+      } else if (to->second != from) {
+        directions.emplace(from, to->second);
+      }
+    }
+    for (const auto& [from, to] : directions) {
+      const bool mutual = directions.contains({to, from});
+      if (!mutual) {
+        machine_.warnings.add(
+            "a <pcilink> has none pointing back, and is imported as if it had; NCCL needs one in "
+            "each of the two switches");
+      }
+      if (from < to || !mutual) {
+        machine_.switch_links.emplace_back(from, to);
+      }
+    }
   }
 
   void read_nic(pugi::xml_node nic) {
@@ -251,7 +288,12 @@ class TopologyReader {
   bool skeleton_ = false;
   int devices_ = 0;
   std::vector<FoundGpu> found_;
+  int nics_under_switches_ = 0;
+  /// By bus id.
   std::map<std::string, int> gpu_at_;
+  std::map<std::string, int> switch_at_;
+  /// A switch, and the bus id that it points at.
+  std::vector<std::pair<int, std::string>> pcilinks_;
   std::map<std::pair<int, int>, int> links_from_to_;
   std::set<std::string> guesses_;
   DetectedMachine machine_;

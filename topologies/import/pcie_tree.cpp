@@ -26,6 +26,7 @@ class TreeImporter {
     find_used_switches();
     add_sockets();
     add_switches();
+    add_switch_links();
     add_gpus();
     fit_cpu_lanes();
   }
@@ -158,6 +159,17 @@ class TreeImporter {
       position_of_[index] = spec_.switches.size();
       spec_.switches.push_back(std::move(chip));
       guess("Switches are written as generic chips of their PCIe generation.");
+    }
+  }
+
+  void add_switch_links() {
+    for (const auto& [a, b] : machine_.switch_links) {
+      if (position_of_.contains(a) && position_of_.contains(b) &&
+          machine_.switches[a].slot.parent != b && machine_.switches[b].slot.parent != a) {
+        spec_.links.push_back(
+            {spec_.switches[position_of_[a]].name, spec_.switches[position_of_[b]].name});
+        guess("A <pcilink> gives no width, so each link between switches is taken for one x16.");
+      }
     }
   }
 

@@ -3,6 +3,7 @@
 #include <optional>
 
 #include "base/names.hpp"
+#include "base/quantity.hpp"
 
 namespace fabricast {
 
@@ -20,12 +21,14 @@ enum class Algorithm {
   two_shot,
   direct,
   halving_doubling,
-  hierarchical
+  hierarchical,
+  pat,
+  multimem
 };
-inline constexpr EnumNames<Algorithm, 10> algorithm_names{
+inline constexpr EnumNames<Algorithm, 12> algorithm_names{
     "algorithm",
     {"auto", "ring", "tree", "nvls", "in-switch", "one-shot", "two-shot", "direct",
-     "halving-doubling", "hierarchical"}};
+     "halving-doubling", "hierarchical", "pat", "multimem"}};
 
 enum class Protocol { automatic, ll, ll128, simple };
 inline constexpr EnumNames<Protocol, 4> protocol_names{"protocol",
@@ -64,6 +67,22 @@ struct CollectiveSettings {
   bool nvls = true;
   /// Whether a one-shot kernel writes to its peers, where vLLM's reads from them.
   bool one_shot_pushes = false;
+  /// How far from its NIC a GPU still uses GPUDirect RDMA.
+  P2pLevel gdr_level = P2pLevel::standard;
+  /// Whether a GPU may send through the NIC of an NVLink neighbour.
+  bool pxn = true;
+  /// Whether GPUs of one server may talk through their NICs.
+  bool nics_in_server = true;
+  /// Whether buffers are registered as symmetric windows, which brings in NCCL's kernels for them.
+  bool symmetric_memory = false;
+  /// Of the serving engine that `library` names. Without one it has only its first kernel.
+  std::optional<Version> engine_version;
+  /// Whether vLLM's optional all-reduce for PCIe is on.
+  bool pcie_all_reduce = false;
+  /// What decides whether an engine fuses its all-reduce with the next norm: whether it runs a
+  /// pipeline, and a token's size in a model with experts and tensor-parallel attention.
+  bool in_pipeline = false;
+  Bytes moe_token;
   friend bool operator==(const CollectiveSettings&, const CollectiveSettings&) = default;
 };
 

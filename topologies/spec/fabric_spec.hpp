@@ -55,6 +55,8 @@ struct CrossLinkSpec {
   std::string a;
   std::string b;
   LinkSpec link;
+  /// Whether NCCL is told of it. It finds only the PCIe tree by itself.
+  bool declared = true;
   friend bool operator==(const CrossLinkSpec&, const CrossLinkSpec&) = default;
 };
 

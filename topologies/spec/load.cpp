@@ -12,6 +12,7 @@
 #include "topologies/spec/document.hpp"
 #include "topologies/spec/doubtful_figures.hpp"
 #include "topologies/spec/doubtful_parts.hpp"
+#include "topologies/spec/doubtful_settings.hpp"
 #include "topologies/spec/wiring.hpp"
 
 namespace fabricast {
@@ -132,30 +133,43 @@ ClusterSpec read_cluster(const Value& document, const FabricSpec& spec) {
   return cluster;
 }
 
+std::optional<Version> read_version(const Value* given) {
+  if (given == nullptr) {
+    return std::nullopt;
+  }
+  const Version version = parse_version(given->as_text(), given->place());
+  if (given->is(Value::Kind::number) && version.minor < 10) {
+    given->fail(fmt::format("as a number, {0} cannot be told from {0}0; put it in quotes",
+                            to_text(version)));
+  }
+  return version;
+}
+
 CollectiveSettings read_collectives(const Value& table) {
   table.allow_keys({"library", "version", "algorithm", "protocol", "channels", "p2p_level",
-                    "launch", "nvls", "one_shot_pushes"});
+                    "launch", "nvls", "gdr_level", "pxn", "nics_in_server", "symmetric_memory",
+                    "one_shot_pushes", "engine_version", "pcie_all_reduce"});
   CollectiveSettings settings;
   read_choice(table, "library", library_names, settings.library);
   read_choice(table, "algorithm", algorithm_names, settings.algorithm);
   read_choice(table, "protocol", protocol_names, settings.protocol);
   read_choice(table, "p2p_level", p2p_level_names, settings.p2p_level);
+  read_choice(table, "gdr_level", p2p_level_names, settings.gdr_level);
   read_choice(table, "launch", launch_names, settings.launch);
-  if (const Value* version = table.find("version")) {
-    settings.version = parse_version(version->as_text(), version->place());
-    if (version->is(Value::Kind::number) && settings.version->minor < 10) {
-      version->fail(fmt::format("as a number, {0} cannot be told from {0}0; put it in quotes",
-                                to_text(*settings.version)));
-    }
-  }
+  settings.version = read_version(table.find("version"));
+  settings.engine_version = read_version(table.find("engine_version"));
   if (const Value* channels = table.find("channels")) {
     settings.channels = channels->as_count(1, 64);
   }
-  if (const Value* nvls = table.find("nvls")) {
-    settings.nvls = nvls->as_bool();
-  }
-  if (const Value* pushes = table.find("one_shot_pushes")) {
-    settings.one_shot_pushes = pushes->as_bool();
+  for (const auto& [key, flag] : {std::pair("nvls", &settings.nvls),
+                                  {"pxn", &settings.pxn},
+                                  {"pcie_all_reduce", &settings.pcie_all_reduce},
+                                  {"one_shot_pushes", &settings.one_shot_pushes},
+                                  {"nics_in_server", &settings.nics_in_server},
+                                  {"symmetric_memory", &settings.symmetric_memory}}) {
+    if (const Value* given = table.find(key)) {
+      *flag = given->as_bool();
+    }
   }
   return settings;
 }
@@ -224,13 +238,15 @@ FabricSpec read_spec(const FabricText& fabric, const FabricSource& source) {
     spec.warnings.add(spec.id + ": " + caveat->as_text());
   }
   read_gpu(document, spec);
-  read_wiring(document, spec);
+  const std::vector<SpareLanes> spare = read_wiring(document, spec);
   spec.pcie = read_pcie(table_of(document, "pcie"), spec.gpu);
   if (const Value* nvlink = document.find("nvlink")) {
     spec.nvlink = read_nvlink(*nvlink, spec.gpu, spec.gpu_count);
   }
   spec.cluster = read_cluster(document, spec);
   spec.collectives = read_collectives(table_of(document, "collectives"));
+  warn_of_nic_lanes(spare, spec);
+  warn_of_nccl_version(spec);
   spec.cost = read_cost(table_of(document, "cost"), costed, spec.cluster.nodes);
   add_calibration(document, spec);
   spec.serving = table_of(document, "serving");

@@ -78,7 +78,7 @@ class WiringReader {
  public:
   WiringReader(const Value& document, FabricSpec& spec) : document_(document), spec_(spec) {}
 
-  void read() {
+  std::vector<SpareLanes> read() {
     for (const Value& entry : limited("cpu", most_cpus)) {
       read_cpu(entry);
     }
@@ -91,7 +91,9 @@ class WiringReader {
       read_cross_link(entry);
     }
     count_gpus();
-    check_lanes();
+    const std::vector<std::int64_t> used = lanes_used();
+    check_lanes(used);
+    return spare_lanes(used);
   }
 
  private:
@@ -270,7 +272,7 @@ class WiringReader {
   }
 
   void read_cross_link(const Value& entry) {
-    const LinkSpec link = read_link(&entry, {"between"});
+    const LinkSpec link = read_link(&entry, {"between", "declared"});
     const Value& between = entry.at("between");
     if (between.items().size() != 2) {
       between.fail(R"(expected two names, like ["sw0", "sw1"])");
@@ -285,7 +287,21 @@ class WiringReader {
                                a_name, b_name));
     }
     lanes_[std::minmax(a, b)] = is_cpu(a) && is_cpu(b) ? 0 : lanes_of(link);
-    spec_.links.push_back({a_name, b_name, link});
+    spec_.links.push_back({a_name, b_name, link, read_declared(entry, a, b)});
+  }
+
+  [[nodiscard]] bool read_declared(const Value& entry, int a, int b) const {
+    const Value* declared = entry.find("declared");
+    if (declared == nullptr || declared->as_bool()) {
+      return true;
+    }
+    if (a < 0 || b < 0 || is_cpu(a) || is_cpu(b) || hubs_[a].parent == b || hubs_[b].parent == a) {
+      declared->fail("NCCL always sees this link; 'declared' is for a cross-link between switches");
+    }
+    if (spec_.cpus.empty() || hubs_[a].parent < 0 || hubs_[b].parent < 0) {
+      declared->fail("NCCL would then go through the host, so both switches need a CPU above them");
+    }
+    return false;
   }
 
   void count_gpus() {
@@ -303,7 +319,7 @@ class WiringReader {
     }
   }
 
-  void check_lanes() const {
+  [[nodiscard]] std::vector<std::int64_t> lanes_used() const {
     std::vector<std::int64_t> used(hubs_.size());
     for (const auto& [ends, lanes] : lanes_) {
       for (const int end : {ends.first, ends.second}) {
@@ -312,6 +328,21 @@ class WiringReader {
         }
       }
     }
+    return used;
+  }
+
+  [[nodiscard]] std::vector<SpareLanes> spare_lanes(const std::vector<std::int64_t>& used) const {
+    std::vector<SpareLanes> spare(hub_of_gpu_.size());
+    for (const auto& [gpu, above] : hub_of_gpu_) {
+      const int hub = above >= 0 && hubs_[above].chip >= 0 ? hubs_[above].chip : above;
+      if (hub >= 0 && hubs_[hub].lane_limit) {
+        spare[gpu] = {hubs_[hub].name, *hubs_[hub].lane_limit - used[hub]};
+      }
+    }
+    return spare;
+  }
+
+  void check_lanes(const std::vector<std::int64_t>& used) const {
     for (std::size_t i = 0; i < hubs_.size(); ++i) {
       const Hub& hub = hubs_[i];
       if (hub.lane_limit && used[i] > *hub.lane_limit) {
@@ -348,6 +379,8 @@ int read_pcie_generation(const Value& value) {
   return prefixed_count(value, "gen", newest_pcie_generation);
 }
 
-void read_wiring(const Value& document, FabricSpec& spec) { WiringReader(document, spec).read(); }
+std::vector<SpareLanes> read_wiring(const Value& document, FabricSpec& spec) {
+  return WiringReader(document, spec).read();
+}
 
 }  // namespace fabricast

@@ -6,8 +6,16 @@
 // The parts of a fabric file that say what is plugged into what.
 namespace fabricast {
 
+/// What the links leave free on the CPU or switch chip above a GPU.
+struct SpareLanes {
+  std::string device;
+  /// Empty for no limit.
+  std::optional<std::int64_t> lanes;
+};
+
 /// Reads and checks [[cpu]], [[switch]] and [[link]], and counts the GPUs. Needs `spec.gpu`.
-void read_wiring(const Value& document, FabricSpec& spec);
+/// Returns an entry for each GPU.
+std::vector<SpareLanes> read_wiring(const Value& document, FabricSpec& spec);
 
 int read_pcie_generation(const Value& value);
 

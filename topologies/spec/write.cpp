@@ -131,7 +131,9 @@ std::string wiring_sections(const FabricSpec& spec) {
   }
   for (const CrossLinkSpec& cross : spec.links) {
     const Value ends = Value::table({{"between", std::vector{cross.a, cross.b}}});
-    text += section("[[link]]", link_keys(cross.link, ends));
+    Value keys = link_keys(cross.link, ends);
+    keys.set("declared", unless(true, cross.declared));
+    text += section("[[link]]", keys);
   }
   return text;
 }
@@ -177,6 +179,12 @@ Value collectives_keys(const CollectiveSettings& settings) {
        {"channels", settings.channels},
        {"nvls", unless(usual.nvls, settings.nvls)},
        {"one_shot_pushes", unless(usual.one_shot_pushes, settings.one_shot_pushes)},
+       {"engine_version", settings.engine_version ? to_text(*settings.engine_version) : Value()},
+       {"pcie_all_reduce", unless(usual.pcie_all_reduce, settings.pcie_all_reduce)},
+       {"pxn", unless(usual.pxn, settings.pxn)},
+       {"nics_in_server", unless(usual.nics_in_server, settings.nics_in_server)},
+       {"symmetric_memory", unless(usual.symmetric_memory, settings.symmetric_memory)},
+       {"gdr_level", unless(p2p_level_names(usual.gdr_level), p2p_level_names(settings.gdr_level))},
        {"p2p_level",
         unless(p2p_level_names(usual.p2p_level), p2p_level_names(settings.p2p_level))}});
 }
