@@ -17,8 +17,6 @@ namespace {
 constexpr double refused_error = 2;
 /// The loss's scale over the median error, for a t distribution with two degrees of freedom.
 constexpr double scale_per_median = 1.7;
-/// In the cost, where one standard deviation of one parameter is worth 0.5.
-constexpr double worthwhile_gain = 0.1;
 /// A key is identified if the fit leaves at most this share of its prior uncertainty.
 constexpr double identified_share = 0.7;
 constexpr double anywhere = std::numeric_limits<double>::infinity();
@@ -26,6 +24,8 @@ constexpr double anywhere = std::numeric_limits<double>::infinity();
 double log_error(double predicted, const MeasuredFigure& figure) {
   return predicted > 0 ? std::log(predicted / figure.measured) : refused_error;
 }
+
+bool is_tied(const Prior& prior) { return prior.uncertainty == 0 && !prior.follows.empty(); }
 
 int index_of(const std::vector<Unknown>& unknowns, const std::string& key) {
   const auto found = std::ranges::find(unknowns, key, &Unknown::key);
@@ -39,7 +39,10 @@ std::vector<Unknown> unknowns_among(const std::vector<std::set<std::string>>& re
     for (std::string key : keys) {
       while (!key.empty() && !free.contains(key)) {
         const std::optional<Prior> prior = priors(key);
-        key = prior ? free.emplace(key, *prior).first->second.follows : "";
+        if (prior && !is_tied(*prior)) {
+          free.emplace(key, *prior);
+        }
+        key = prior ? prior->follows : "";
       }
     }
   }
@@ -106,6 +109,7 @@ class Descent {
         jacobian_(experiments, discover_unknowns(priors)) {
     model_.residuals = weighted_residuals(experiments, options.independent_figures);
     model_.shared_error = options.shared_error;
+    model_.convex = options.convex;
     set_errors(model_, predictions_);
   }
 
@@ -132,7 +136,7 @@ class Descent {
     double damping = least_damping;
     for (int step = 0; step < most_steps; ++step) {
       LinearModel candidate = minimised(model_, damping, reach);
-      if (cost - cost_of(candidate) < worthwhile_gain / 2) {
+      if (cost - cost_of(candidate) < options_.worthwhile_gain / 2) {
         break;
       }
       Predictions predictions =
@@ -149,7 +153,42 @@ class Descent {
     return first_cost - cost;
   }
 
+  /// A rate limit that binds nowhere has no slope, so steps never find that a lower one fits
+  /// better. This tries lower ones, one limit at a time. Returns how far the cost fell.
+  double lower_limits() {
+    const double first_cost = cost_of(model_);
+    for (int index = 0; index < std::ssize(model_.unknowns); ++index) {
+      const Unknown from = model_.unknowns[index];
+      if (definition_of(from.key).unit == "GB/s") {
+        for (const double factor : {0.8, 0.64, 0.5}) {
+          move_if_better(index, std::max(from.lowest, from.position + std::log(factor)));
+        }
+      }
+    }
+    return first_cost - cost_of(model_);
+  }
+
  private:
+  void move_if_better(int unknown, double position) {
+    const std::vector<std::size_t> readers = jacobian_.readers_of(unknown);
+    if (readers.empty()) {
+      return;
+    }
+    LinearModel candidate = model_;
+    candidate.unknowns[unknown].position = position;
+    const Parameters parameters = parameters_at(candidate.unknowns, start_);
+    Predictions predictions = predictions_;
+    const auto run = [&](std::size_t index) {
+      predictions[readers[index]] = experiments_[readers[index]].predict(parameters);
+    };
+    parallel_for(readers.size(), run, options_.workers);
+    set_errors(candidate, predictions);
+    if (cost_of(candidate) < cost_of(model_)) {
+      model_ = std::move(candidate);
+      predictions_ = std::move(predictions);
+    }
+  }
+
   /// Runs every experiment at the start, and returns the unknowns that each one read.
   std::vector<std::vector<int>> discover_unknowns(const Priors& priors) {
     std::vector<std::set<std::string>> keys(experiments_.size());
@@ -164,11 +203,13 @@ class Descent {
     model_.unknowns = unknowns_among(keys, start_, priors);
     std::vector<std::vector<int>> reads(keys.size());
     for (std::size_t index = 0; index < keys.size(); ++index) {
+      std::set<int> read;
       for (const std::string& key : keys[index]) {
-        if (const int unknown = index_of(model_.unknowns, key); unknown >= 0) {
-          reads[index].push_back(unknown);
-        }
+        const std::optional<Prior> prior = priors(key);
+        read.insert(index_of(model_.unknowns, prior && is_tied(*prior) ? prior->follows : key));
       }
+      read.erase(-1);
+      reads[index].assign(read.begin(), read.end());
     }
     return reads;
   }
@@ -257,7 +298,7 @@ Priors hierarchical_priors(std::set<std::string> groups) {
     if (key == definition.name) {
       return Prior{.value = definition.value, .uncertainty = definition.uncertainty};
     }
-    return Prior{definition.name, definition.value, definition.spread};
+    return Prior{definition.name, definition.value, definition.pooled ? 0 : definition.spread};
   };
 }
 
@@ -267,7 +308,11 @@ Fit fit_parameters(const std::vector<Experiment>& experiments, const Parameters&
   double noise = std::max(options.first_noise, options.least_noise);
   Fit fit{.model = descent.linearise(noise)};
   for (int round = 0; round < options.rounds && !fit.converged; ++round) {
-    fit.converged = descent.descend() < worthwhile_gain && noise == options.least_noise;
+    double gain = descent.descend();
+    if (options.lowers_limits && (round == 0 || gain < options.worthwhile_gain)) {
+      gain += descent.lower_limits();
+    }
+    fit.converged = gain < options.worthwhile_gain && noise == options.least_noise;
     noise = std::max(noise / 2, options.least_noise);
     fit.model = descent.linearise(noise);
   }
@@ -276,11 +321,11 @@ Fit fit_parameters(const std::vector<Experiment>& experiments, const Parameters&
   return fit;
 }
 
-Parameters refit_without(const Fit& fit, const std::set<std::string>& machines) {
+Parameters refit_without(const Fit& fit, const std::set<std::string>& machines, Parameters others) {
   LinearModel model = fit.model;
   std::erase_if(model.residuals,
                 [&](const Residual& residual) { return machines.contains(residual.machine); });
-  return with_fitted(fit.parameters, summarise(minimised(model, 0, anywhere)));
+  return with_fitted(std::move(others), summarise(minimised(model, 0, anywhere)));
 }
 
 std::set<std::string> identifiable_keys(const Fit& fit) {

@@ -18,7 +18,7 @@ struct Prior {
   /// The key is pulled to the fitted value of the key `follows`, and without one to `value`.
   std::string follows;
   double value = 0;
-  /// Of the logarithm.
+  /// Of the logarithm. With zero the key has no value of its own, and takes that of `follows`.
   double uncertainty = 0;
 };
 /// Empty for a key that the fit must leave alone.
@@ -40,6 +40,13 @@ struct FitOptions {
   /// A higher floor for the first round, halved in each later one. It keeps a few figures that are
   /// far off from passing for outliers before the fit has tried to explain them.
   double first_noise = 0;
+  /// See linear_model.hpp.
+  bool convex = false;
+  /// Whether to try much lower values for the rate limits, where slopes cannot lead.
+  bool lowers_limits = false;
+  /// A round that lowers the cost by less ends the fit. One standard deviation of one parameter is
+  /// worth 0.5.
+  double worthwhile_gain = 0.1;
   Workers workers;
 };
 
@@ -69,8 +76,9 @@ Fit fit_parameters(const std::vector<Experiment>& experiments, const Parameters&
                    const Priors& priors, const FitOptions& options = {});
 
 /// What the fit gives without these machines, by a linearised refit. A key that only they could
-/// identify returns to its prior.
-Parameters refit_without(const Fit& fit, const std::set<std::string>& machines);
+/// identify returns to its prior. The keys that were not free come from `others`.
+Parameters refit_without(const Fit& fit, const std::set<std::string>& machines,
+                         Parameters others = {});
 
 /// The keys that the figures pin down, and those that they clearly need moved even when all others
 /// keep their priors. Where figures show only a sum of parameters, one of them stands for it.

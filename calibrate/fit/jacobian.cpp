@@ -9,8 +9,10 @@ namespace {
 
 /// In the logarithm. Large enough to ride over the small jumps of a discrete simulation.
 constexpr double nudge = 0.06;
-/// Slopes are taken again once an unknown has moved this far.
-constexpr double trusted_move = 0.12;
+/// An experiment's slopes are taken again once an unknown has moved one of its figures this far.
+constexpr double trusted_change = 0.08;
+/// Counted for an unknown with less of a slope, since far enough away it may begin to matter.
+constexpr double least_slope = 0.15;
 constexpr double negligible_slope = 1e-4;
 /// No mechanism is this steep: the nudge crossed a jump, such as a change of algorithm.
 constexpr double steepest_slope = 3;
@@ -59,8 +61,12 @@ Jacobian::Jacobian(const std::vector<Experiment>& experiments,
 
 std::vector<std::size_t> Jacobian::experiments_due(const std::vector<Unknown>& unknowns) {
   const auto outdated = [&](const Column& column) {
-    return column.slopes.empty() ||
-           std::abs(unknowns[column.unknown].position - column.taken_at) > trusted_move;
+    double steepest = least_slope;
+    for (const double slope : column.slopes) {
+      steepest = std::max(steepest, std::abs(slope));
+    }
+    const double move = std::abs(unknowns[column.unknown].position - column.taken_at);
+    return column.slopes.empty() || move * steepest > trusted_change;
   };
   std::vector<std::size_t> due;
   for (std::size_t experiment = 0; experiment < columns_.size(); ++experiment) {
@@ -134,6 +140,16 @@ void Jacobian::take_slopes(std::vector<Trial> trials, const Run& run, const Work
     }
     trials = std::move(halves);
   }
+}
+
+std::vector<std::size_t> Jacobian::readers_of(int unknown) const {
+  std::vector<std::size_t> readers;
+  for (std::size_t experiment = 0; experiment < columns_.size(); ++experiment) {
+    if (std::ranges::count(columns_[experiment], unknown, &Column::unknown) > 0) {
+      readers.push_back(experiment);
+    }
+  }
+  return readers;
 }
 
 std::vector<Slope> Jacobian::slopes(std::size_t experiment, std::size_t figure) const {

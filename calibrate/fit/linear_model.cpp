@@ -36,9 +36,16 @@ double offset_from_prior(const LinearModel& model, const Unknown& unknown) {
          (unknown.follows < 0 ? unknown.centre : model.unknowns[unknown.follows].position);
 }
 
+double loss_of(const LinearModel& model, const Residual& residual) {
+  const double spread = 1 + std::pow(residual.error / residual.scale, 2);
+  return loss_factor * (model.convex ? std::sqrt(spread) - 1 : std::log(spread));
+}
+
 /// The weight with which a squared error has the same gradient as the robust loss.
-double robust_weight(const Residual& residual) {
-  return 2 * loss_factor / (residual.scale * residual.scale + residual.error * residual.error);
+double robust_weight(const LinearModel& model, const Residual& residual) {
+  const double spread = 1 + std::pow(residual.error / residual.scale, 2);
+  return loss_factor / std::pow(residual.scale, 2) *
+         (model.convex ? 1 / std::sqrt(spread) : 2 / spread);
 }
 
 Quadratic prior_quadratic(const LinearModel& model) {
@@ -104,8 +111,7 @@ void apply(const VectorXd& move, LinearModel& model) {
 double cost_of(const LinearModel& model) {
   double cost = 0;
   for (const Residual& residual : model.residuals) {
-    cost +=
-        residual.weight * loss_factor * std::log1p(std::pow(residual.error / residual.scale, 2));
+    cost += residual.weight * loss_of(model, residual);
   }
   for (const Unknown& unknown : model.unknowns) {
     cost += std::pow(offset_from_prior(model, unknown) / unknown.deviation, 2) / 2;
@@ -121,7 +127,8 @@ LinearModel minimised(const LinearModel& model, double damping, double reach) {
   for (int pass = 0; pass < most_reweightings && count > 0; ++pass) {
     Quadratic quadratic = prior_quadratic(moved);
     for (const Residual& residual : moved.residuals) {
-      quadratic.add(residual.slopes, residual.error, residual.weight * robust_weight(residual));
+      quadratic.add(residual.slopes, residual.error,
+                    residual.weight * robust_weight(model, residual));
     }
     VectorXd lowest(count);
     VectorXd highest(count);
@@ -150,7 +157,7 @@ std::vector<double> posterior_deviations(const LinearModel& model) {
   Quadratic quadratic = prior_quadratic(model);
   std::map<std::pair<std::string, std::string>, Series> all_series;
   for (const Residual& residual : model.residuals) {
-    const double weight = std::min(residual.weight, 1.0) * robust_weight(residual);
+    const double weight = std::min(residual.weight, 1.0) * robust_weight(model, residual);
     quadratic.add(residual.slopes, 0, weight);
     Series& series = all_series
                          .try_emplace({residual.machine, residual.metric},

@@ -10,7 +10,9 @@
 //   + sum over unknowns  ((x - centre) / deviation)^2 / 2
 //
 // within each unknown's bounds. The first sum is a Student t likelihood with two degrees of
-// freedom: like a median, it is decided by the rows that can be explained.
+// freedom: like a median, it is decided by the rows that can be explained. It has several minima,
+// so a fit may first put the convex pseudo-Huber loss sqrt(1 + (e / scale)^2) - 1 for the
+// logarithm.
 namespace fabricast {
 
 struct Unknown {
@@ -45,6 +47,7 @@ struct LinearModel {
   std::vector<Residual> residuals;
   /// The error that the residuals of one machine and metric share, which never averages out.
   double shared_error = 0;
+  bool convex = false;
 };
 
 double cost_of(const LinearModel& model);

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <iterator>
+#include <limits>
 #include <map>
 #include <set>
 
@@ -43,23 +44,54 @@ bool fits_any_of(const std::vector<std::string>& groups, const std::string& tabl
       groups, [&](const std::string& group) { return holds(table_names(group), table); });
 }
 
-Fit fit_stage(const std::vector<Table>& tables, const std::vector<std::string>& groups,
-              const Parameters& start, const CatalogFitRequest& request) {
+/// `thinning` is the rows for each machine, or empty for each table's own limit.
+std::vector<Experiment> experiments_for(const std::vector<Table>& tables,
+                                        const std::vector<std::string>& groups,
+                                        std::optional<int> thinning) {
   std::vector<Experiment> experiments;
   for (const Table& table : tables) {
     if (fits_any_of(groups, table.name)) {
-      const std::size_t rows = request.rows_per_machine.value_or(table.rows_worth_fitting);
-      std::ranges::move(experiments_of(table, rows), std::back_inserter(experiments));
+      std::ranges::move(experiments_of(table, thinning.value_or(table.rows_worth_fitting)),
+                        std::back_inserter(experiments));
     }
   }
-  return fit_parameters(experiments, start, hierarchical_priors({groups.begin(), groups.end()}),
-                        request.options);
+  return experiments;
 }
 
-Parameters catalog_without(const std::vector<std::string>& groups) {
+/// The robust loss has several minima. So a first phase minimises a convex one, which leads to one
+/// place from any start, and the second goes on from there with every row.
+Fit fit_stage(const std::vector<Table>& tables, const std::vector<std::string>& groups,
+              Parameters start, const CatalogFitRequest& request) {
+  const Priors priors = hierarchical_priors({groups.begin(), groups.end()});
+  FitOptions options = request.options;
+  options.worthwhile_gain = 0.5;
+  if (options.rounds > 0) {
+    FitOptions first = options;
+    first.convex = true;
+    const std::vector<Experiment> thinned =
+        experiments_for(tables, groups, request.rows_per_machine);
+    start = fit_parameters(thinned, start, priors, first).parameters;
+  }
+  options.lowers_limits = true;
+  return fit_parameters(experiments_for(tables, groups, std::numeric_limits<int>::max()), start,
+                        priors, options);
+}
+
+/// Collectives are fitted to their own tables alone, so that they do not make up for the errors
+/// of a workload's model. The other groups are fitted together.
+std::vector<std::vector<std::string>> stages_of(const std::vector<std::string>& groups) {
+  if (groups.size() == 1 || groups.front() != parameter_groups().front()) {
+    return {groups};
+  }
+  return {{groups.front()}, {groups.begin() + 1, groups.end()}};
+}
+
+Parameters start_of(const std::vector<std::string>& groups, bool warm) {
   Parameters parameters;
   for (const auto& [key, estimate] : Parameters::catalog().estimates()) {
-    if (!holds(groups, definition_of(key).group)) {
+    const ParameterDefinition& definition = definition_of(key);
+    const bool fitted_again = key == definition.name || !definition.pooled;
+    if (!holds(groups, definition.group) || (warm && fitted_again)) {
       parameters.set(key, estimate);
     }
   }
@@ -67,7 +99,8 @@ Parameters catalog_without(const std::vector<std::string>& groups) {
 }
 
 /// By the server that was left out.
-std::map<std::string, Parameters> left_out_fits(const Fit& fit, const std::vector<Table>& tables) {
+std::map<std::string, Parameters> left_out_fits(const std::vector<Fit>& stages,
+                                                const std::vector<Table>& tables) {
   std::map<std::string, std::set<std::string>> servers;
   for (const Table& table : tables) {
     for (const Setup& setup : table.setups) {
@@ -76,7 +109,10 @@ std::map<std::string, Parameters> left_out_fits(const Fit& fit, const std::vecto
   }
   std::map<std::string, Parameters> fits;
   for (const auto& [server, machines] : servers) {
-    fits.emplace(server, refit_without(fit, machines));
+    Parameters& parameters = fits[server] = stages.back().parameters;
+    for (const Fit& stage : stages) {
+      parameters = refit_without(stage, machines, std::move(parameters));
+    }
   }
   return fits;
 }
@@ -107,22 +143,23 @@ CatalogFit fit_catalog(const CatalogFitRequest& request) {
       read_measurements({.folders = request.folders, .tables = names});
   result.warnings.add(tables.back().warnings);
 
-  Parameters start = request.warm ? Parameters::catalog() : catalog_without(result.groups);
-  for (std::size_t stage = 0; !request.warm && stage + 1 < result.groups.size(); ++stage) {
-    start = fit_stage(tables, {result.groups[stage]}, start, request).parameters;
+  Parameters fitted = start_of(result.groups, request.warm);
+  std::vector<Fit> stages;
+  for (const std::vector<std::string>& groups : stages_of(result.groups)) {
+    const Fit& fit = stages.emplace_back(fit_stage(tables, groups, fitted, request));
+    fitted = fit.parameters;
+    std::ranges::copy_if(fit.fitted, std::back_inserter(result.parameters), &FittedParameter::seen);
   }
-  Fit fit = fit_stage(tables, result.groups, start, request);
-  std::ranges::copy_if(fit.fitted, std::back_inserter(result.parameters), &FittedParameter::seen);
 
-  std::map<std::string, Parameters> left_out = left_out_fits(fit, tables);
-  const auto with_all = [&](const Machine&) -> const Parameters& { return fit.parameters; };
+  std::map<std::string, Parameters> left_out = left_out_fits(stages, tables);
+  const auto with_all = [&](const Machine&) -> const Parameters& { return fitted; };
   const auto without_own = [&](const Machine& machine) -> const Parameters& {
     return left_out.at(machine.server);
   };
   for (const Table& table : tables) {
     if (table.size_errors) {
       const std::vector<RowResult> rows = simulate(table, without_own, request.options.workers);
-      for (const auto& [key, size] : size_error_bars(table, rows, fit.parameters, left_out)) {
+      for (const auto& [key, size] : size_error_bars(table, rows, fitted, left_out)) {
         result.parameters.push_back(
             {.key = key, .value = size.value, .seen = true, .identified = true});
       }
@@ -130,7 +167,7 @@ CatalogFit fit_catalog(const CatalogFitRequest& request) {
     result.fitted.push_back(score(table, simulate(table, with_all, request.options.workers)));
     result.left_out.push_back(score(table, simulate(table, without_own, request.options.workers)));
   }
-  if (!fit.converged && request.options.rounds > 0) {
+  if (!std::ranges::all_of(stages, &Fit::converged) && request.options.rounds > 0) {
     result.warnings.add("the fit was still improving when its rounds ran out; raise --rounds");
   }
   if (result.groups.back() == parameter_groups().back() && result.groups != parameter_groups()) {

@@ -17,7 +17,7 @@ struct CatalogFitRequest {
   std::vector<std::string> groups;
   /// Starts from the catalog's fitted values instead of the definitions'. The priors are the same.
   bool warm = false;
-  /// Empty for each table's own limit.
+  /// For the first rounds; empty for each table's own limit.
   std::optional<int> rows_per_machine;
   FitOptions options;
 };
@@ -26,15 +26,14 @@ struct CatalogFit {
   std::vector<std::string> groups;
   /// Those that some row depends on.
   std::vector<FittedParameter> parameters;
-  /// Scored on all rows, also where the fit used fewer.
   std::vector<ScoredTable> fitted;
   /// The same tables, with each machine's rows from a refit without its server.
   std::vector<ScoredTable> left_out;
   Warnings warnings;
 };
 
-/// Fits each group to its own tables and last all groups to all tables, so that serving runs move
-/// a link's or a kernel's parameters just as far as the direct measurements leave them free.
+/// Fits the collectives to their own tables, and then the other groups to all of theirs, so that
+/// serving runs move a kernel's parameters just as far as its direct measurements leave them free.
 CatalogFit fit_catalog(const CatalogFitRequest& request);
 
 /// The text of a group's fitted.toml.

@@ -35,7 +35,7 @@ class RowMemory {
   void keep(const std::set<std::string>& keys, const Parameters& parameters,
             const std::vector<double>& predicted) {
     // More than a row reads, so that the point at which slopes are taken outlasts their trials.
-    constexpr std::size_t most_kept = 32;
+    constexpr std::size_t most_kept = 20;
     Run run{.predicted = predicted};
     for (const std::string& key : keys) {
       run.reads.emplace_back(key, parameters.get(key));

@@ -17,6 +17,8 @@ class MeasuredFabric {
   /// Overrides that the fabric does not take become a refusal, not an error.
   explicit MeasuredFabric(const FabricSource& source);
 
+  /// Null if the fabric is refused.
+  [[nodiscard]] const FabricSpec* spec() const { return spec_.get(); }
   /// With the fabric's own calibration over `parameters`. Throws the refusal as an InputError.
   [[nodiscard]] Fabric build(Parameters parameters) const;
 

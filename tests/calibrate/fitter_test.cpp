@@ -73,6 +73,29 @@ TEST_CASE("a fit recovers each member, and an unmeasured member follows the pool
   CHECK(offset_factor(fit.parameters, "c") < std::sqrt(2 * 1.5));
 }
 
+TEST_CASE("members that are tied to their pooled value move it together") {
+  const Priors tied = [](const std::string& key) {
+    std::optional<Prior> prior = hierarchical_priors({"collectives"})(key);
+    prior->uncertainty = prior->follows.empty() ? prior->uncertainty : 0;
+    return prior;
+  };
+  const Fit fit = fit_parameters({line("one", "a", 2, 1), line("two", "b", 2, 1)}, {}, tied);
+  CHECK(fit.fitted.size() == 2);
+  CHECK(offset_factor(fit.parameters, "c") == within(0.01, 2));
+}
+
+TEST_CASE("a rate limit that starts too high to bind is found by trying lower ones") {
+  const double start = definition_of("ll128_channel_rate").value;
+  Experiment limited{.machine = "one", .predict = [=](const Parameters& parameters) {
+                       return std::vector(
+                           20, std::min(parameters.get("ll128_channel_rate"), 0.85 * start));
+                     }};
+  limited.figures.assign(20, {"rate", 0.6 * start});
+  const Fit fit =
+      fit_parameters({limited}, {}, hierarchical_priors({"collectives"}), {.lowers_limits = true});
+  CHECK(fit.parameters.get("ll128_channel_rate") == within(0.01, 0.6 * start));
+}
+
 TEST_CASE("a few wild rows do not move a fit") {
   Experiment experiment = line("one", "a", 2, 0.5);
   for (const int row : {1, 4, 7, 15}) {

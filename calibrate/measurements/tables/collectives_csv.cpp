@@ -13,6 +13,21 @@
 namespace fabricast {
 namespace {
 
+double weight_of(const Sweep& sweep, const MeasuredFabric& fabric) {
+  // A larger sweep is only scored: one would cost a fit more than all the others together.
+  constexpr int most_gpus_fitted = 64;
+  // Sources say little of their networks, whose errors must not move the GPUs' parameters.
+  constexpr double cluster_weight = 0.3;
+  const FabricSpec* spec = fabric.spec();
+  if (spec == nullptr) {
+    return 1;
+  }
+  const std::ptrdiff_t gpus = sweep.gpus.empty()
+                                  ? std::ptrdiff_t{spec->gpu_count} * spec->cluster.nodes
+                                  : std::ssize(sweep.gpus);
+  return gpus > most_gpus_fitted ? 0 : spec->cluster.nodes > 1 ? cluster_weight : 1;
+}
+
 Row row_of(const Sweep& sweep, const TimedSize& timed) {
   const std::string operation = operation_names(sweep.operation);
   const std::string gpus = to_text(sweep.gpus);
@@ -86,12 +101,15 @@ Setup setup_of(const Sweep& sweep, Machine machine,
 }
 
 Table collectives_table(std::string_view text, const std::string& file, Machines& machines) {
-  Table table{.rows_worth_fitting = 100, .reads_afresh = true};
+  Table table{.rows_worth_fitting = 50, .reads_afresh = true, .weighs_by_source = true};
   for (const Sweep& sweep : read_sweeps(text, file, machines.warnings)) {
     const Machine& machine = machines.find(sweep.fabric, sweep.rows.front().place + ": fabric");
-    table.setups.push_back(setup_of(
-        sweep, machine,
-        std::bind_front(&MeasuredFabric::build, machines.fabric(machine, sweep.overrides))));
+    const MeasuredFabric fabric = machines.fabric(machine, sweep.overrides);
+    Setup& setup = table.setups.emplace_back(
+        setup_of(sweep, machine, std::bind_front(&MeasuredFabric::build, fabric)));
+    for (Row& row : setup.rows) {
+      row.figures.front().weight = weight_of(sweep, fabric);
+    }
   }
   return table;
 }

@@ -8,7 +8,7 @@ namespace fabricast {
 namespace {
 
 /// A few copy-engine rates say less about a machine's collectives than its sweeps do.
-constexpr double peer_copy_weight = 0.15;
+constexpr double peer_copy_weight = 0.4;
 
 Simulator simulator_of(const Fabric& fabric, int src, int dst) {
   fabric.check_gpus({src, dst}, "src and dst");

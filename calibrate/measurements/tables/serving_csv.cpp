@@ -155,7 +155,7 @@ RowOutcome outcome_of(const Predictor& predictor, const Run& run, const Row& row
 }  // namespace
 
 Table serving_table(std::string_view text, const std::string& file, Machines& machines) {
-  Table table{.rows_worth_fitting = 150,
+  Table table{.rows_worth_fitting = 40,
               .weighs_by_source = true,
               .review = serving_findings,
               .size_errors = serving_error_sizes};

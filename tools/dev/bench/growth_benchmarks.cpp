@@ -44,6 +44,17 @@ void growth_requests(benchmark::State& state) {
                          state.range(0)));
 }
 
+/// Made-up conversations that share a prefix among their turns, at ten requests a second.
+void growth_logged_requests(benchmark::State& state) {
+  std::string log = "arrival_s,input,output,prefix,prefix_tokens\n";
+  for (std::int64_t row = 0; row < state.range(0); ++row) {
+    log += fmt::format("{}.{},{},{},chat{},600\n", row / 10, row % 10, 700 + row * 7919 % 2000,
+                       20 + row * 104729 % 500, row / 5);
+  }
+  run(state, "predict --fabric hgx-h100 --model qwen3-32b --tp 2 --replicas 4 --requests",
+      {scratch_file("requests.csv", log)});
+}
+
 void growth_schedule_steps(benchmark::State& state) {
   const std::string schedule =
       scratch_file("growth.csv", ring_schedule(256, static_cast<int>(state.range(0))));
@@ -91,6 +102,7 @@ void growth_log_runs(benchmark::State& state) {
 GROWTH(growth_servers, 13, 128);
 GROWTH(growth_message_gib, 1, 10);
 GROWTH(growth_requests, 640, 6400);
+GROWTH(growth_logged_requests, 100'000, 1'000'000);
 GROWTH(growth_schedule_steps, 510, 5100);
 GROWTH(growth_log_runs, 100, 1000);
 

@@ -16,6 +16,7 @@
 #include "scenarios/studies/plan/plan.hpp"
 #include "scenarios/workloads/models/model_config.hpp"
 #include "scenarios/workloads/serving/deployment.hpp"
+#include "scenarios/workloads/serving/request_log.hpp"
 #include "topologies/import/dumps.hpp"
 #include "topologies/spec/load.hpp"
 #include "topologies/spec/write.hpp"
@@ -95,6 +96,8 @@ void fuzz_log(const std::string& text) { read_log(text, file); }
 
 void fuzz_model(const std::string& text) { read_model_config(text, file); }
 
+void fuzz_requests(const std::string& text) { read_request_log(text, file); }
+
 void fuzz_study(const std::string& text) {
   const StudyFile study{file, text, parse_toml(text, file)};
   unless_refused([&] { return read_scenario(study); });
@@ -107,10 +110,11 @@ struct Parser {
 };
 
 Parser chosen_parser() {
-  const std::vector<Parser> parsers{
-      {"units", fuzz_units},   {"json", fuzz_json},         {"schedule", fuzz_schedule},
-      {"fabric", fuzz_fabric}, {"override", fuzz_override}, {"topology", fuzz_topology},
-      {"log", fuzz_log},       {"model", fuzz_model},       {"study", fuzz_study}};
+  const std::vector<Parser> parsers{{"units", fuzz_units},       {"json", fuzz_json},
+                                    {"schedule", fuzz_schedule}, {"fabric", fuzz_fabric},
+                                    {"override", fuzz_override}, {"topology", fuzz_topology},
+                                    {"log", fuzz_log},           {"model", fuzz_model},
+                                    {"study", fuzz_study},       {"requests", fuzz_requests}};
   const char* const wanted = std::getenv("FABRICAST_PARSER");
   std::vector<std::string> names;
   for (const Parser& parser : parsers) {
