@@ -30,20 +30,24 @@ Value layout_fields(const Layout& layout, bool attention_dp) {
 Value prediction_fields(const Workload& workload, const Prediction& prediction,
                         const ErrorTerms& terms) {
   const Interval interval = interval_of(prediction, terms);
-  const bool offline = !workload.clients && !workload.requests_per_s;
-  return Value::table({{"concurrency", offline ? Value("max") : Value(workload.clients)},
-                       {"rate_per_s", workload.requests_per_s},
-                       {"output_tok_s", prediction.output_tok_s},
-                       {"output_tok_s_low", interval.low},
-                       {"output_tok_s_high", interval.high},
-                       {"ttft_ms", in_ms(prediction.ttft)},
-                       {"ttft_p50_ms", in_ms(prediction.ttft_p50)},
-                       {"ttft_p99_ms", in_ms(prediction.ttft_p99)},
-                       {"tpot_ms", in_ms(prediction.tpot)},
-                       {"tpot_p50_ms", in_ms(prediction.tpot_p50)},
-                       {"tpot_p99_ms", in_ms(prediction.tpot_p99)},
-                       {"communication_share", prediction.communication_share},
-                       {"bottleneck", to_text(prediction.bottleneck)}});
+  return Value::table(
+      {{"concurrency", workload.is_offline() ? Value("max") : Value(workload.clients)},
+       {"rate_per_s", workload.requests_per_s},
+       {"output_tok_s", prediction.output_tok_s},
+       {"output_tok_s_low", interval.low},
+       {"output_tok_s_high", interval.high},
+       {"ttft_ms", in_ms(prediction.ttft)},
+       {"ttft_p50_ms", in_ms(prediction.ttft_p50)},
+       {"ttft_p99_ms", in_ms(prediction.ttft_p99)},
+       {"tpot_ms", in_ms(prediction.tpot)},
+       {"tpot_p50_ms", in_ms(prediction.tpot_p50)},
+       {"tpot_p99_ms", in_ms(prediction.tpot_p99)},
+       {"communication_share", prediction.communication_share},
+       {"bottleneck", to_text(prediction.bottleneck)},
+       {"requests", prediction.scheduler.requests},
+       {"prefix_hit_rate", prediction.prefix_hit_rate},
+       {"within_limits", prediction.within_limits},
+       {"power_w", in_watts(prediction.power)}});
 }
 
 }  // namespace fabricast

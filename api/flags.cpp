@@ -18,6 +18,18 @@ const Value& required(const Arguments& arguments, const std::string& flag,
   return arguments.value(flag);
 }
 
+Workload given_lengths(const Arguments& arguments) {
+  if (!arguments.has("--requests")) {
+    return {required(arguments, "--input", "1024").as_count(1, most_tokens),
+            required(arguments, "--output", "1024").as_count(1, most_tokens)};
+  }
+  if (arguments.has("--input") || arguments.has("--output")) {
+    throw InputError("--requests",
+                     "a request log has its own lengths; leave --input and --output out");
+  }
+  return logged_lengths(*arguments.text("--requests"));
+}
+
 }  // namespace
 
 std::vector<Flag> with_fabric_overrides(std::vector<Flag> flags) {
@@ -52,10 +64,14 @@ std::vector<Flag> around_serving_flags(std::vector<Flag> before, const std::vect
       {"--model", "MODEL", "A catalog id, a Hugging Face config.json or its folder"},
       {"--input", "N", "Prompt tokens of each request"},
       {"--output", "N", "Output tokens of each request"},
+      {"--requests", "FILE",
+       "A request log, in place of --input and --output: a CSV with arrival_s,input,output, an "
+       "Azure trace or a Mooncake trace"},
       {"--concurrency", "LIST",
        "Closed-loop clients of the whole deployment, such as 1,64,max; max queues every request at "
        "once"},
-      {"--rate", "LIST", "Poisson arrivals in requests/s, in place of --concurrency"},
+      {"--rate", "LIST",
+       "Arrivals in requests/s, in place of --concurrency: Poisson, or a log's own, rescaled"},
       {"--tp", "N", "Tensor-parallel GPUs (default: all GPUs left)"},
       {"--pp", "N", "Pipeline stages (default: 1)"},
       {"--ep", "N", "Ways to split the experts within the tp group (default: 1)"},
@@ -75,9 +91,11 @@ Deployment given_deployment(const Arguments& arguments) {
 }
 
 std::vector<Workload> given_workloads(const Arguments& arguments) {
-  const Workload lengths{required(arguments, "--input", "1024").as_count(1, most_tokens),
-                         required(arguments, "--output", "1024").as_count(1, most_tokens)};
+  const Workload lengths = given_lengths(arguments);
   const bool arrivals = arguments.has("--rate");
+  if (lengths.log && !arrivals && !arguments.has("--concurrency")) {
+    return {combined(lengths, {.as_logged = true})};
+  }
   if (arrivals == arguments.has("--concurrency")) {
     throw InputError(
         "give either --concurrency (closed-loop clients, such as 1,64,max) or --rate (requests/s)");

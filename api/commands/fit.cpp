@@ -83,7 +83,8 @@ Command fit_command() {
                      .writes = Writes::folder},
                     {"--warm", "", "Start from the catalog's fitted values"},
                     {"--rounds", "N", "Take new slopes at most this often (default: 10)"},
-                    {"--rows-per-machine", "N", "Thin each table to about this many for the fit"},
+                    {"--rows-per-machine", "N",
+                     "Thin each table to about this many for the first phase"},
                     {"--rows", "", "Add every row's fitted and left-out figure to JSON or CSV"},
                     threads_flag()},
           .run = answer<FitResult, read_request>};

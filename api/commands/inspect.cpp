@@ -11,11 +11,14 @@ namespace {
 
 InspectRequest read_request(const Arguments& arguments) { return {*arguments.text("FILE")}; }
 
-std::variant<Log, Model, TopologyDump> read_any(const std::string& file) {
+std::variant<Log, Model, TopologyDump, RequestLog> read_any(const std::string& file) {
   if (is_folder(file)) {
     return load_model(file + "/", "FILE");
   }
   const std::string text = read_text_file(file);
+  if (is_request_log(text)) {
+    return read_request_log(text, file);
+  }
   if (detect_log_kind(text)) {
     return read_log(text, file);
   }
@@ -26,11 +29,12 @@ std::variant<Log, Model, TopologyDump> read_any(const std::string& file) {
   if (is_model_config(text)) {
     return read_model_config(text, file);
   }
-  throw InputError(file,
-                   "cannot tell what this is; expected the output of nccl-tests, "
-                   "p2pBandwidthLatencyTest, nvbandwidth, fabricast-probe or 'nvidia-smi topo -m', "
-                   "an NCCL topology XML, a table with the columns op, bytes and time_us, or a "
-                   "Hugging Face config.json");
+  throw InputError(
+      file,
+      "cannot tell what this is; expected the output of nccl-tests, "
+      "p2pBandwidthLatencyTest, nvbandwidth, fabricast-probe or 'nvidia-smi topo -m', "
+      "an NCCL topology XML, a table with the columns op, bytes and time_us, a request log or a "
+      "Hugging Face config.json");
 }
 
 /// Undoes the rounding error of converting to seconds and back, so that 50.0 stays 50.0.
@@ -130,6 +134,15 @@ Value fields_of(const Model& model) {
   return fields;
 }
 
+Value fields_of(const RequestLog& log) {
+  static constexpr std::array kinds{"request-log", "azure-trace", "mooncake-trace"};
+  return Value::table({{"kind", kinds.at(static_cast<std::size_t>(log.kind))},
+                       {"requests", log.requests.size()},
+                       {"mean_input", log.mean_input},
+                       {"mean_output", log.mean_output},
+                       {"duration_s", in_seconds(log.duration())}});
+}
+
 Value fields_of(const TopologyDump& dump) {
   int nvlinks = 0;
   for (const NvlinkEdge& edge : dump.machine.nvlinks) {
@@ -157,6 +170,8 @@ InspectResult::InspectResult(InspectRequest given)
     warnings = dump->machine.warnings;
   } else if (const Model* model = std::get_if<Model>(&content)) {
     warnings = model->warnings;
+  } else {
+    warnings = std::get<RequestLog>(content).warnings;
   }
 }
 
@@ -170,13 +185,14 @@ Value InspectResult::rows() const {
 }
 
 Command inspect_command() {
-  return {
-      .name = "inspect",
-      .summary = "Show what fabricast reads from a benchmark log, topology dump or model config",
-      .examples = {"fabricast inspect examples/logs/all_reduce.log",
-                   "fabricast inspect examples/models/config.json --format json"},
-      .flags = {{"FILE", "FILE", "Its kind is detected from its content", true}},
-      .run = answer<InspectResult, read_request>};
+  return {.name = "inspect",
+          .summary =
+              "Show what fabricast reads from a benchmark log, topology dump, model config or "
+              "request log",
+          .examples = {"fabricast inspect examples/logs/all_reduce.log",
+                       "fabricast inspect examples/models/config.json --format json"},
+          .flags = {{"FILE", "FILE", "Its kind is detected from its content", true}},
+          .run = answer<InspectResult, read_request>};
 }
 
 }  // namespace fabricast

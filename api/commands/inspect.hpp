@@ -5,6 +5,7 @@
 #include "api/command.hpp"
 #include "calibrate/logs/log.hpp"
 #include "scenarios/workloads/models/model.hpp"
+#include "scenarios/workloads/serving/request_log.hpp"
 #include "topologies/import/dumps.hpp"
 
 namespace fabricast {
@@ -24,7 +25,7 @@ struct InspectResult : Result {
   [[nodiscard]] Value rows() const override;
 
   InspectRequest request;
-  std::variant<Log, Model, TopologyDump> content;
+  std::variant<Log, Model, TopologyDump, RequestLog> content;
 };
 
 }  // namespace fabricast

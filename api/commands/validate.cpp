@@ -33,8 +33,11 @@ ValidateResult::ValidateResult(ValidateRequest given) : request(std::move(given)
   const std::optional<std::string>& file = request.baseline_file;
   const auto baseline = file ? read_baseline(*file) : std::vector<BaselineScore>();
   const auto catalog = [](const Machine&) -> const Parameters& { return Parameters::catalog(); };
-  std::size_t scored = 0;
-  for (const Table& table : read_measurements(request.source)) {
+  MeasurementSource source = request.source;
+  choices = replay_choices(source, request.workers);
+  std::size_t scored = choices.size();
+  for (const Table& table :
+       source.folders.empty() ? std::vector<Table>() : read_measurements(source)) {
     tables.push_back(score(table, simulate(table, catalog, request.workers)));
     warnings.add(table.warnings);
     warn_of_refusals(tables.back(), warnings);
@@ -66,10 +69,16 @@ Value ValidateResult::fields() const {
       listed.push(row_fields(table.name, *row));
     }
   }
+  if (!choices.empty()) {
+    all.set("choices", choice_fields(choices));
+  }
   return all;
 }
 
-Value ValidateResult::rows() const { return fields().at(request.all_rows ? "rows" : "results"); }
+Value ValidateResult::rows() const {
+  return tables.empty() ? choice_fields(choices).at(request.all_rows ? "differences" : "groups")
+                        : fields().at(request.all_rows ? "rows" : "results");
+}
 
 Command validate_command() {
   return {
@@ -83,7 +92,7 @@ Command validate_command() {
             true},
            {.name = "--table",
             .value = "NAME",
-            .help = "Only this table (" + join(table_names(), ", ") + "); repeatable",
+            .help = "Only this table (" + join(table_names(), ", ") + ", choices); repeatable",
             .repeatable = true},
            {.name = "--fabric",
             .value = "NAME",

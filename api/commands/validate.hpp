@@ -1,6 +1,7 @@
 #pragma once
 
 #include "api/command.hpp"
+#include "calibrate/measurements/choices.hpp"
 #include "calibrate/measurements/folder.hpp"
 #include "calibrate/measurements/scores.hpp"
 
@@ -22,6 +23,7 @@ struct ValidateResult : Result {
 
   ValidateRequest request;
   std::vector<ScoredTable> tables;
+  std::vector<ChoiceRow> choices;
 };
 
 }  // namespace fabricast

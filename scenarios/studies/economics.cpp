@@ -55,6 +55,10 @@ Power system_power(const FabricSpec& spec) {
   return server * spec.cluster.nodes;
 }
 
+Power below_rating(const FabricSpec& spec, const Prediction& run) {
+  return spec.gpu.power * static_cast<double>(run.gpu_count()) - run.power;
+}
+
 TokenCost token_cost(const Economics& economics, const Ownership& system, double output_tok_s) {
   const double seconds_per_million = 1e6 / output_tok_s;
   const double busy_seconds = economics.lifetime_years * seconds_per_year * economics.utilisation;

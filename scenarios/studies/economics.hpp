@@ -6,6 +6,8 @@
 
 namespace fabricast {
 
+struct Prediction;
+
 /// A file's [economics] table.
 struct Economics {
   std::string currency = "USD";
@@ -31,6 +33,8 @@ struct Ownership {
 
 /// The file's [cost] power, or else the rated power of the parts and an allowance for the rest.
 Power system_power(const FabricSpec& spec);
+/// How much less than their ratings the GPUs of a run draw.
+Power below_rating(const FabricSpec& spec, const Prediction& run);
 inline constexpr Power rest_of_server = watts(500);
 
 /// Per million output tokens.

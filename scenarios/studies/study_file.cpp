@@ -266,7 +266,8 @@ std::vector<Workload> read_loads(const Value& value, Loads kind) {
 }
 
 Workload combined(const Workload& lengths, const Workload& load) {
-  return {lengths.input_tokens, lengths.output_tokens, load.clients, load.requests_per_s};
+  return {lengths.input_tokens, lengths.output_tokens, load.clients,
+          load.requests_per_s,  lengths.log,           load.as_logged};
 }
 
 }  // namespace fabricast

@@ -1,3 +1,5 @@
+#include <cmath>
+
 #include <fmt/core.h>
 
 #include "base/files.hpp"
@@ -43,6 +45,27 @@ const Value& entry(const Value& list, const std::string& key, const std::string&
 double figure(const Value& list, const std::string& key, const std::string& wanted,
               const std::string& field) {
   return entry(list, key, wanted).at(field).as_number();
+}
+
+TEST_CASE("validate scores a table of the library's choices by agreement") {
+  const TempFolder folder;
+  folder.write("choices.csv",
+               "fabric,set,op,bytes,algorithm,protocol,channels\n"
+               "hgx-h100,,all_reduce,1024,ring,ll,1\n"
+               "hgx-h100,,all_reduce,1G,nvls,simple,24\n"
+               "hgx-h100,collectives.nvls=false,all_reduce,1G,tree,simple,24\n"
+               "hgx-h100,cluster.nodes=2,all_reduce,1G,nvls,simple,16\n");
+  const Value choices = run_json({"validate", folder.path()}).at("choices");
+  const Value& groups = choices.at("groups");
+  CHECK(figure(groups, "group", "server", "channels_agreement") == within(1e-4, 2.0 / 3));
+  CHECK(figure(groups, "group", "network", "algorithm_protocol_agreement") == 1);
+  CHECK(figure(groups, "group", "all", "algorithm_protocol_agreement") == 0.75);
+  CHECK(choices.at("differences").items().at(1).at("modelled_algorithm").as_text() == "ring");
+
+  folder.write("collectives.csv", header + rows_off_by(1.1, "hgx-h100", "1K"));
+  CHECK(run_json({"validate", folder.path()}).at("results").items().size() == 1);
+  CHECK(run_json({"validate", folder.path(), "--table", "choices"}).at("results").items().empty());
+  CHECK(run_json({"validate", folder.path(), "--table", "collectives"}).find("choices") == nullptr);
 }
 
 TEST_CASE("validate scores a group as the mean of its machines' medians") {
@@ -157,6 +180,34 @@ TEST_CASE("validate fails if a score is worse than its baseline") {
     CHECK(status_at(1.05, baseline) == 0);
     CHECK(status_at(1.11, baseline) == 1);
   }
+}
+
+TEST_CASE("validate joins folders, in which a fabric's name means one machine") {
+  const TempFolder folder;
+  folder.write("a/fabrics/mine.toml", "extends = \"hgx-h100\"\n");
+  folder.write("a/collectives.csv", header + rows_off_by(1.1, "hgx-h100", "1K", "mine"));
+  folder.write("b/collectives.csv", header + rows_off_by(1.3, "hgx-h100", "2K,4K", "Mine"));
+  const std::string first = folder.path("a");
+  const Value result = run_json({"validate", first, folder.path("b"), first + "/", "--rows"});
+  CHECK(result.at("rows").items().size() == 3);
+  CHECK(result.at("results").items().size() == 1);
+  CHECK(figure(result.at("results"), "fabric", "mine", "median_error") == within(1e-4, 0.3));
+  CHECK(figure(result.at("folders"), "folder", first, "score") == within(1e-4, 0.1));
+  CHECK_CONTAINS(run_cli({"validate", first, folder.path("c")}).err, "not a folder");
+}
+
+TEST_CASE("fit reaches one optimum from a cold start, a warm one and any thinning") {
+  const TempFolder folder;
+  folder.write("collectives.csv", header + rows_off_by(0.8, "hgx-a100", "1K:64M") +
+                                      rows_off_by(1.2, "dual-switch-144", "1K:64M"));
+  const auto score_with = [&](std::vector<std::string> flags) {
+    flags.insert(flags.begin(), {"fit", folder.path()});
+    const Value groups = run_json(flags).at("groups");
+    return figure(groups, "group", "nvlink", "score") + figure(groups, "group", "pcie", "score");
+  };
+  const double cold = score_with({});
+  CHECK(std::abs(score_with({"--warm"}) - cold) < 0.005);
+  CHECK(std::abs(score_with({"--rows-per-machine", "5"}) - cold) < 0.005);
 }
 
 TEST_CASE("fit explains what it sees, and leaves out together the machines of one server") {

@@ -84,7 +84,10 @@ std::string fabric_headline(const FabricSpec& spec) {
 
 std::string cluster_note(const ClusterSpec& cluster) {
   if (cluster.nodes == 1) {
-    return "";
+    return cluster.nics == 0
+               ? ""
+               : fmt::format("It has {} x {:g} Gb/s into a network of {}.", cluster.nics,
+                             in_gb_s(cluster.nic_bandwidth) * 8, to_text(cluster.latency));
   }
   std::string note = fmt::format("One of {} servers.", cluster.nodes);
   if (cluster.nvlink_nodes > 1) {

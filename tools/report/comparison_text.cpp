@@ -182,9 +182,7 @@ std::vector<std::string> answer_of(const Scenario& scenario, const Comparison& c
 }
 
 std::string load_name(const Scenario& scenario) {
-  const auto is_rate = [&](std::size_t load) {
-    return scenario.loads[load].requests_per_s.has_value();
-  };
+  const auto is_rate = [&](std::size_t load) { return scenario.loads[load].is_open(); };
   return std::ranges::any_of(scenario.grid.loads, is_rate) ? "load" : "concurrency";
 }
 

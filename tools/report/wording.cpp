@@ -39,6 +39,9 @@ std::string with_interval(const Figure& figure, std::string (*spell)(double)) {
 }
 
 std::string load_text(const Workload& workload) {
+  if (workload.as_logged) {
+    return "as logged";
+  }
   if (workload.requests_per_s) {
     return fmt::format("{:g}/s", *workload.requests_per_s);
   }

@@ -20,7 +20,7 @@ std::string rings_text(const Communicator& communicator, const Value& fields) {
           ? fmt::format("The library plans {} ring{} of {}, on {} channels.\n", rings.orders.size(),
                         rings.orders.size() == 1 ? "" : "s", to_text(rings.rate), rings.channels)
           : wrapped(fmt::format(
-                "No ring fits NCCL's planning bandwidths. It falls back on rank order with {} "
+                "No ring fits NCCL's planning bandwidths. It falls back on PCIe order with {} "
                 "channels, and rates that at 0.1 GB/s, which makes it drop LL from about 4 KiB.",
                 rings.channels));
   for (const Value& ring : fields.items()) {

@@ -50,8 +50,9 @@ std::string text_of(const InspectResult& result) {
       table.add_row({key, value.as_text()});
     }
   }
-  return table.render() +
-         (model != nullptr ? "" : "\nMake a fabric file from it with 'fabricast import'.\n");
+  return table.render() + (!std::holds_alternative<TopologyDump>(result.content)
+                               ? ""
+                               : "\nMake a fabric file from it with 'fabricast import'.\n");
 }
 
 std::string text_of(const ImportResult& result) {

@@ -70,6 +70,33 @@ std::string rows_text(const std::vector<const RowResult*>& results) {
   return text.render();
 }
 
+std::string choices_text(const Value& choices, bool all_rows) {
+  constexpr std::size_t first_few = 5;
+  const std::vector<Value>& differences = choices.at("differences").items();
+  Value shown = Value::list();
+  for (std::size_t row = 0; row < differences.size() && (all_rows || row < first_few); ++row) {
+    shown.push(differences[row]);
+  }
+  const auto decision = [](const std::string& heading, const std::string& prefix) {
+    return Column{heading, [prefix](const Value& row) {
+                    return cell_of(row, prefix + "algorithm") +
+                           cell_of(row, prefix + "protocol", " {}") +
+                           cell_of(row, prefix + "channels", " on {}");
+                  }};
+  };
+  std::string text =
+      table_of(choices.at("groups"),
+               {column("choices", "group"), column("rows", "rows"),
+                column("same algorithm and protocol", "algorithm_protocol_agreement", "{:.1f}%"),
+                column("same channels", "channels_agreement", "{:.1f}%")});
+  if (!differences.empty()) {
+    text += fmt::format("\nRows that differ: {}\n", differences.size()) +
+            table_of(shown, {column("row", "place"), decision("listed", ""),
+                             decision("modelled", "modelled_"), column("refusal", "refusal")});
+  }
+  return text;
+}
+
 bool at_a_bound(const FittedParameter& parameter) {
   constexpr double margin = 1.001;
   const ParameterDefinition& definition = definition_of(parameter.key);
@@ -105,6 +132,9 @@ std::string text_of(const ValidateResult& result) {
     sections.push_back(fmt::format("{}\n{} of {}.csv:\n{}", score_text(table),
                                    result.request.all_rows ? "The rows" : "The worst rows",
                                    table.name, rows_text(result.listed_rows(table))));
+  }
+  if (!result.choices.empty()) {
+    sections.push_back(choices_text(choice_fields(result.choices), result.request.all_rows));
   }
   return join(sections, "\n\n");
 }

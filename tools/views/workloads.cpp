@@ -1,3 +1,5 @@
+#include <algorithm>
+
 #include <fmt/core.h>
 
 #include "api/commands/predict.hpp"
@@ -21,6 +23,29 @@ Column figures(const std::string& heading, const std::string& field) {
   return {heading, [field](const Value& row) { return figure(row.at(field)); }};
 }
 
+void add_if_used(const Value& rows, const std::string& field, const Column& shown,
+                 std::vector<Column>& columns) {
+  if (std::ranges::any_of(rows.items(), [&](const Value& row) {
+        return row.at(field).is(Value::Kind::number) && row.at(field).as_number() != 0;
+      })) {
+    columns.push_back(shown);
+  }
+}
+
+std::string features(const Value& rows, const Column& load) {
+  std::vector<Column> columns{load, figures("GPUs' draw W", "power_w")};
+  add_if_used(rows, "throttled_ms", figures("power limit ms", "throttled_ms"), columns);
+  add_if_used(rows, "drafting_ms", figures("drafting ms", "drafting_ms"), columns);
+  add_if_used(rows, "drafting_ms", figures("tokens a round", "acceptance_length"), columns);
+  add_if_used(rows, "context_parallel_ms", figures("DCP ms", "context_parallel_ms"), columns);
+  add_if_used(rows, "prefill_busy_share", column("prefill busy", "prefill_busy_share", "{:.0f}%"),
+              columns);
+  add_if_used(rows, "prefill_busy_share", column("decode busy", "decode_busy_share", "{:.0f}%"),
+              columns);
+  add_if_used(rows, "prefill_busy_share", figures("KV transfer ms", "kv_transfer_ms"), columns);
+  return "\nPower, and what the features take\n" + table_of(rows, columns);
+}
+
 std::string result_table(const Value& rows, const Column& load, bool percentiles) {
   const auto interval = [](const Value& row) {
     return figure(row.at("output_tok_s_low")) + " to " + figure(row.at("output_tok_s_high"));
@@ -33,6 +58,10 @@ std::string result_table(const Value& rows, const Column& load, bool percentiles
       columns.insert(columns.end(),
                      {figures("p50", name + "_p50_ms"), figures("p99", name + "_p99_ms")});
     }
+  }
+  add_if_used(rows, "prefix_hit_rate", column("cached", "prefix_hit_rate", "{:.0f}%"), columns);
+  if (!rows.items().front().at("within_limits").is(Value::Kind::null)) {
+    columns.push_back(column("within limits", "within_limits", "{:.0f}%"));
   }
   columns.insert(columns.end(), {column("communicating", "communication_share", "{:.0f}%"),
                                  column("bottleneck", "bottleneck")});
@@ -72,7 +101,7 @@ std::string explanation(const Value& rows, const Column& load) {
                          figures("collective latency", "collective_latency_ms"),
                          figures("collective bandwidth", "collective_bandwidth_ms"),
                          figures("bubbles", "bubbles_ms"), figures("overhead", "overhead_ms")}) +
-         layer_kinds(rows, load);
+         layer_kinds(rows, load) + features(rows, load);
 }
 
 }  // namespace
@@ -80,19 +109,23 @@ std::string explanation(const Value& rows, const Column& load) {
 std::string text_of(const PredictResult& result) {
   const Value fields = result.fields();
   const auto field = [&](std::string_view key) { return fields.at(key).as_text(); };
+  const Prediction& prediction = result.runs.front().prediction;
   const std::string heading = fmt::format(
       "{} ({} weights, {} KV) under {}, {} tokens in and {} out\n"
-      "{}, {} x {}: tp {}, pp {}, ep {}, replicas {}{}\n\n",
+      "{}, {} x {}: tp {}, pp {}, ep {}, replicas {}{}{}\n\n",
       field("model"), field("weights"), field("kv"), field("engine"), field("input_tokens"),
       field("output_tokens"), title_of(result.request.predictor.fabric().spec()),
-      fields.at("gpus").items().size(), result.request.predictor.fabric().spec().gpu.id,
-      field("tp"), field("pp"), field("ep"), field("replicas"),
-      placement_text(result.runs.front().prediction.layout.gpus));
-  const bool arrivals = result.runs.front().workload.requests_per_s.has_value();
-  const Column load =
-      arrivals ? column("rate", "rate_per_s", "{:g}/s") : column("clients", "concurrency");
+      prediction.gpu_count(), result.request.predictor.fabric().spec().gpu.id, field("tp"),
+      field("pp"), field("ep"), field("replicas"), placement_text(prediction.layout.gpus),
+      prediction.prefill_gpus.empty() ? ""
+                                      : "; prefill on GPUs " + to_text(prediction.prefill_gpus));
+  const Workload& first = result.runs.front().workload;
+  const Column logged{"load", [](const Value&) { return "as logged"; }};
+  const Column load = first.as_logged        ? logged
+                      : first.requests_per_s ? column("rate", "rate_per_s", "{:g}/s")
+                                             : column("clients", "concurrency");
   const Value& rows = fields.at("results");
-  return heading + result_table(rows, load, arrivals) +
+  return heading + result_table(rows, load, first.is_open() || first.log) +
          (result.request.explain ? explanation(rows, load) : "");
 }
 

@@ -159,7 +159,9 @@ Reading Simulations::read_serving(Metric metric, const Cell& cell) const {
   if (metric == Metric::fits) {
     reading.sample = Sample{1};
   } else if (metric == Metric::cost_per_million_tokens) {
-    const Ownership system{*fabric.cost.price, system_power(fabric)};
+    const Ownership system{
+        *fabric.cost.price,
+        system_power(fabric) - (fabric.cost.power ? Power() : below_rating(fabric, prediction))};
     const double cost_at_one_tok_s = token_cost(scenario_.economics, system, 1).total();
     reading.sample = ratio_of({cost_at_one_tok_s}, *reading.sample);
     reading.account += fmt::format(" at {} {} per million", estimate_text(reading.sample->size),

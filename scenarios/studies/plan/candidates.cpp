@@ -148,7 +148,8 @@ class CandidateReader {
     if (ownership.power <= Power()) {
       table.fail(fmt::format("{} draws no power; give it a `power` above zero", in_quotes(name)));
     }
-    plan_.candidates.push_back({std::move(spec), ownership});
+    const bool power_stated = power != nullptr || spec.cost.power;
+    plan_.candidates.push_back({std::move(spec), ownership, power_stated});
   }
 
   [[nodiscard]] double price_of(const Value& table, const FabricSpec& spec, double scale) const {

@@ -4,6 +4,7 @@
 
 #include <fmt/core.h>
 
+#include "base/files.hpp"
 #include "scenarios/studies/plan/candidates.hpp"
 #include "topologies/spec/doubtful_figures.hpp"
 
@@ -26,7 +27,19 @@ LatencyLimits read_limits(const Value& table, LatencyLimits limits) {
   return limits;
 }
 
-std::vector<MixEntry> read_mix(const Value& document) {
+Workload read_traffic(const Value& table, const StudyFile& file) {
+  const Value* log = table.find("requests");
+  if (log == nullptr) {
+    return read_lengths(table);
+  }
+  if (table.find("input") != nullptr || table.find("output") != nullptr) {
+    log->fail("a request log has its own lengths; leave input and output out");
+  }
+  return logged_lengths(path_beside(file.path, log->as_text()));
+}
+
+std::vector<MixEntry> read_mix(const StudyFile& file) {
+  const Value& document = file.document;
   LatencyLimits common;
   if (const Value* limits = document.find("limits")) {
     limits->allow_keys({"ttft", "tpot"});
@@ -39,9 +52,9 @@ std::vector<MixEntry> read_mix(const Value& document) {
   std::vector<MixEntry> mix;
   double total = 0;
   for (const Value& table : tables) {
-    table.allow_keys({"input", "output", "share", "ttft", "tpot"});
+    table.allow_keys({"input", "output", "requests", "share", "ttft", "tpot"});
     const bool alone = tables.size() == 1 && table.find("share") == nullptr;
-    mix.push_back({read_lengths(table), alone ? 1 : table.at("share").as_number(1e-9, 1e12),
+    mix.push_back({read_traffic(table, file), alone ? 1 : table.at("share").as_number(1e-9, 1e12),
                    read_limits(table, common)});
     total += mix.back().share;
   }
@@ -79,7 +92,7 @@ Plan read_plan(const StudyFile& file, const FabricSource& command_line) {
                                      "economics", "prices", "candidate"}}));
   plan.model = read_served_model(document.at("model"), document, file);
   plan.model.search_layouts |= document.find("layout") == nullptr;
-  plan.mix = read_mix(document);
+  plan.mix = read_mix(file);
   if (const Value* concurrency = document.find("concurrency")) {
     plan.concurrencies = read_concurrencies(*concurrency);
   }

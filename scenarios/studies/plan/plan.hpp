@@ -31,6 +31,8 @@ struct Candidate {
   /// Its id is the candidate's name.
   FabricSpec fabric;
   Ownership ownership;
+  /// Whether the power is the user's own figure, and not summed from ratings.
+  bool power_stated = false;
 };
 
 struct Rejection {

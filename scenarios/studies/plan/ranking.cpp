@@ -10,7 +10,9 @@ namespace {
 
 Option priced(const Plan& plan, Offer offer) {
   const Candidate& candidate = plan.candidates[offer.candidate];
-  const Ownership& system = candidate.ownership;
+  const Ownership system{
+      candidate.ownership.price,
+      candidate.ownership.power - (candidate.power_stated ? Power() : offer.below_rating)};
   const Sample throughput{offer.point.output_tok_s, offer.terms};
   const double demand = plan.demand_tok_s.value_or(throughput.size);
   const double servers = std::ceil(demand / throughput.size);

@@ -17,6 +17,7 @@ struct Offer {
   ErrorTerms terms;
   TimeShares shares;
   double communication_share = 0;
+  Power below_rating;
   /// Of the workload that takes the most time.
   Bottleneck bottleneck;
   Warnings warnings;

@@ -108,6 +108,7 @@ double Trial::best_tok_s() const {
 Offer Trial::offer() const {
   Offer offer{.point = operating_points(plan_.mix, curves_).back()};
   const std::vector<double>& weights = offer.point.time_shares;
+  std::ptrdiff_t used = 0;
   for (std::size_t index = 0; index < plan_.mix.size(); ++index) {
     const Workload workload =
         combined(plan_.mix[index].lengths, {.clients = offer.point.runs[index].clients});
@@ -120,13 +121,15 @@ Offer Trial::offer() const {
       offer.shares.*part.share += weight * run.shares.*part.share;
     }
     offer.communication_share += weight * run.communication_share;
+    offer.below_rating += below_rating(predictor_.fabric().spec(), run) * weight;
+    used = std::ssize(run.layout.gpus) + std::ssize(run.prefill_gpus);
     offer.warnings.add(run.warnings);
     if (weight == std::ranges::max(weights)) {
       offer.bottleneck = run.bottleneck;
     }
   }
   const Fabric& fabric = predictor_.fabric();
-  if (const auto used = std::ssize(curves_.layout.gpus); used < fabric.gpu_count()) {
+  if (used < fabric.gpu_count()) {
     offer.warnings.add(fmt::format("{} pays for {} GPUs, but its layout uses only {}",
                                    fabric.spec().id, fabric.gpu_count(), used));
   }

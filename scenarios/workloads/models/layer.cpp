@@ -32,6 +32,16 @@ void LayerShard::add_recurrence(Bytes state, Flops per_token) {
   side_kernels += 1;
 }
 
+void LayerShard::split_context(int ranks) {
+  for (AttentionPass& pass : attention) {
+    pass.decode.heads *= ranks;
+    pass.held /= ranks;
+  }
+  cache.per_token /= ranks;
+  cache.per_window_token /= ranks;
+  cache.index_per_token /= ranks;
+}
+
 double LayerShard::dense_parameters() const {
   double sum = 0;
   for (const Gemm& matrix : matrices) {
@@ -60,12 +70,18 @@ Duration decode_attention_time(const KernelModel& kernels, const LayerShard& lay
   Duration time;
   if (batch.decodes > 0) {
     if (layer.recurrence) {
-      time += kernels.recurrent_decode(layer.recurrence->state * batch.decodes);
+      // The state is read once, and written after each draft.
+      time += kernels.recurrent_decode(layer.recurrence->state * batch.decodes *
+                                       (1 + batch.queries) / 2);
     }
     for (const AttentionPass& pass : layer.attention) {
-      time += kernels.decode_attention(
-          pass.decode, batch.decodes,
-          std::min(batch.context / pass.tokens_per_entry, batch.decodes * pass.reach));
+      const double readers = pass.selects ? batch.queries : 1;
+      AttentionHeads heads = pass.decode;
+      heads.heads *= batch.queries / readers;
+      const double entries =
+          std::min(batch.context / pass.tokens_per_entry, batch.decodes * pass.reach);
+      time +=
+          kernels.decode_attention(heads, batch.decodes * readers, entries * pass.held * readers);
     }
   }
   return time;

@@ -62,6 +62,10 @@ struct AttentionPass {
   /// The most entries that one query attends to.
   double reach = std::numeric_limits<int>::max();
   double tokens_per_entry = 1;
+  /// Whether each query selects entries of its own, so that drafts do not share their reads.
+  bool selects = false;
+  /// The share of the entries that this GPU holds and decodes over.
+  double held = 1;
 };
 
 /// A state of fixed size that each token updates.
@@ -87,6 +91,9 @@ struct LayerShard {
   /// Ignores a matrix without rows or columns.
   void add_matrix(double outputs, double inputs, DataType type);
   void add_recurrence(Bytes state, Flops per_token);
+  /// Decode context parallelism: each of `ranks` GPUs holds every so-many-th token, and attends to
+  /// those with the heads of them all.
+  void split_context(int ranks);
   /// Whether it mixes tokens, as attention does and an MLP does not.
   [[nodiscard]] bool is_mixer() const { return recurrence || !attention.empty(); }
   [[nodiscard]] bool is_dense_mlp() const { return !is_mixer() && !experts; }
@@ -123,9 +130,14 @@ struct Batch {
   double prefill = 0;
   double pairs = 0;
   double prompts = 0;
+  /// Tokens of those prompts that earlier steps computed or that were cached.
+  double earlier = 0;
+  /// For each decoding sequence: one, and its drafts.
+  double queries = 1;
 
-  [[nodiscard]] double tokens() const { return decodes + prefill; }
-  [[nodiscard]] double sampled() const { return decodes + prompts; }
+  [[nodiscard]] double tokens() const { return decodes * queries + prefill; }
+  [[nodiscard]] double sequences() const { return decodes + prompts; }
+  [[nodiscard]] double sampled() const { return decodes * queries + prompts; }
 };
 
 /// The time of the kernels that look back along a sequence, for a batch's decodes or its prefill.

@@ -32,6 +32,8 @@ struct Model {
   double extra_embeddings = 0;
   /// Copies of the hidden state that pass from layer to layer.
   int residual_streams = 1;
+  /// Whether the checkpoint has a layer for multi-token prediction.
+  bool has_mtp = false;
   /// The longest sequence that it was made for; zero if unknown.
   int context_limit = 0;
   std::vector<std::shared_ptr<const LayerKind>> kinds;

@@ -71,8 +71,12 @@ Model read_model(const ModelConfig& config) {
                   1.0 * depth * config.count_or({"hidden_size_per_layer_input"}, 0, widest_layer) *
                   config.count_or({"vocab_size_per_layer_input"}, 0, longest_context),
               .residual_streams = config.count_or({"hc_mult"}, 1, most_heads),
+              .has_mtp = config.count_or({"num_nextn_predict_layers", "mtp_num_hidden_layers",
+                                          "num_mtp_modules"},
+                                         0, most_layers) > 0,
               .context_limit = config.count_or({"max_position_embeddings"}, 0, longest_context),
               .layers = std::vector<Layer>(depth)};
+  model.vocab = config.count_or({"draft_vocab_size"}, model.vocab, longest_context);
   for (const auto read : layer_readers) {
     read(config, model);
   }

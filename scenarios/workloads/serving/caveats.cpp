@@ -22,8 +22,46 @@ void warn_of_engine(const ServingSetup& setup, Warnings& warnings) {
   }
 }
 
+void warn_of_features(const Pool& pool, const Workload& workload, Warnings& warnings) {
+  const ServingSetup& setup = pool.setup;
+  const ServingSettings& settings = setup.settings;
+  const bool shares = settings.cached_prefix > 0 ||
+                      (workload.log && !workload.log->requests.front().blocks.empty());
+  if (shares && settings.prefix_caching && pool.memory.prefix_block == 0) {
+    warnings.add(
+        fmt::format("this release of {} caches no prefixes of a model with recurrent state",
+                    setup.engine.name));
+  }
+  if (!workload.log && settings.cached_prefix >= workload.input_tokens) {
+    warnings.add(fmt::format(
+        "serving.cached_prefix is {}, but prompts have only {} tokens, the prefix included",
+        settings.cached_prefix, workload.input_tokens));
+  }
+  const bool narrow_latent = setup.kv != DataType::bf16 && has_latent_attention(setup);
+  if (settings.dcp > 1 && !setup.profile->dcp_takes_any_cache &&
+      (narrow_latent || pool.memory.cache.window > 0)) {
+    warnings.add(fmt::format("stock {} refuses decode context parallelism with {}",
+                             setup.engine.name,
+                             narrow_latent ? "an 8-bit latent cache" : "sliding windows"));
+  }
+  if (settings.draft_tokens > 0 && !settings.acceptance_length) {
+    warnings.add(fmt::format(
+        "a round of {} drafts is taken to yield {:g} tokens, as on coding prompts; it depends on "
+        "the traffic, so set serving.acceptance_length to yours",
+        settings.draft_tokens, setup.yield));
+  }
+  if (settings.speculation == Speculation::mtp && settings.draft_tokens > 0 &&
+      !setup.model.has_mtp) {
+    warnings.add(
+        fmt::format("{} has no MTP layer, so an engine would refuse this", setup.model.id));
+  }
+  if (workload.log) {
+    warnings.add(workload.log->warnings);
+  }
+}
+
 void warn_of_load(const ServingSetup& setup, const Workload& workload, Prediction& prediction) {
-  const int length = workload.input_tokens + workload.output_tokens;
+  const int length = workload.longest();
   if (const int limit = setup.model.context_limit; limit > 0 && length > limit) {
     prediction.warnings.add(fmt::format(
         "{} tokens of input and output are beyond the context limit of {}, which is {}; an "
@@ -50,8 +88,9 @@ void warn_of_load(const ServingSetup& setup, const Workload& workload, Predictio
 
 }  // namespace
 
-void add_serving_caveats(const Fabric& fabric, const ServingSetup& setup, const Workload& workload,
+void add_serving_caveats(const Fabric& fabric, const Pool& pool, const Workload& workload,
                          Prediction& prediction) {
+  const ServingSetup& setup = pool.setup;
   Warnings& warnings = prediction.warnings;
   if (fabric.spec().gpu_assumed) {
     warnings.add(fmt::format("{} names no gpu, so this assumes {}; add gpu = \"ID\" to it",
@@ -59,6 +98,7 @@ void add_serving_caveats(const Fabric& fabric, const ServingSetup& setup, const 
   }
   warnings.add(setup.model.warnings);
   warn_of_engine(setup, warnings);
+  warn_of_features(pool, workload, warnings);
   if (!keeps_blocks_whole(setup.model, setup.sharding())) {
     warnings.add(
         fmt::format("tp {} cuts through the quantisation blocks of {}, which are {} weights wide, "

@@ -1,11 +1,13 @@
 #pragma once
 
+#include <memory>
 #include <optional>
 #include <string>
 
 #include "base/value.hpp"
 #include "scenarios/workloads/models/model.hpp"
 #include "scenarios/workloads/serving/engines.hpp"
+#include "scenarios/workloads/serving/request_log.hpp"
 
 namespace fabricast {
 
@@ -36,13 +38,25 @@ struct Deployment {
   [[nodiscard]] DataType kv_type() const { return kv.value_or(model.kv); }
 };
 
-/// Closed-loop clients, Poisson arrivals, or with neither every request queued at once.
+/// Closed-loop clients, Poisson arrivals, a log's own arrivals, or with none of these every request
+/// queued at once.
 struct Workload {
   int input_tokens = 0;
   int output_tokens = 0;
   std::optional<int> clients;
   std::optional<double> requests_per_s;
+  /// Gives each request's lengths; those above are then its means.
+  std::shared_ptr<const RequestLog> log;
+  bool as_logged = false;
+
+  /// Whether requests come whether or not earlier ones are answered.
+  [[nodiscard]] bool is_open() const { return requests_per_s || as_logged; }
+  [[nodiscard]] bool is_offline() const { return !clients && !is_open(); }
+  [[nodiscard]] int longest() const { return log ? log->longest : input_tokens + output_tokens; }
 };
+
+/// The lengths of a request log, with no load yet.
+Workload logged_lengths(const std::string& path);
 
 // Limits on a workload, far above real use.
 inline constexpr int most_tokens = 16'000'000;

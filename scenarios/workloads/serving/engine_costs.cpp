@@ -15,6 +15,7 @@ EngineCosts costs_of(const EngineProfile& engine, const Parameters& parameters) 
           .host_context = microseconds(get("host_context") / 1000),
           .pipeline_relay = get("pipeline_relay"),
           .eager_layer = microseconds(get("eager_layer")),
+          .eager_extra = get("eager_extra"),
           .request_delay = milliseconds(get("request_delay")),
           .tokenise = microseconds(get("tokenise")),
           .layer_overhead = microseconds(get("layer_overhead")),
@@ -24,6 +25,7 @@ EngineCosts costs_of(const EngineProfile& engine, const Parameters& parameters) 
           .sampling_traffic = bytes(get("sampling_traffic")),
           .unfused_share = get("unfused_quantise"),
           .routing_skew = get("routing_skew"),
+          .draft_overhead = milliseconds(get("draft_overhead")),
           .runtime_memory = gigabytes(get("runtime_memory")),
           .graph_memory = gigabytes(get("graph_memory"))};
 }

@@ -13,6 +13,7 @@ struct EngineCosts {
   Duration host_context;
   double pipeline_relay = 0;
   Duration eager_layer;
+  double eager_extra = 0;
   Duration request_delay;
   Duration tokenise;
   Duration layer_overhead;
@@ -22,6 +23,7 @@ struct EngineCosts {
   Bytes sampling_traffic;
   double unfused_share = 0;
   double routing_skew = 0;
+  Duration draft_overhead;
   Bytes runtime_memory;
   Bytes graph_memory;
 };

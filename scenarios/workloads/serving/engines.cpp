@@ -88,6 +88,13 @@ void apply_release(const Value& release, EngineProfile& profile) {
   key("fills_steps", profile.policy.fills_steps);
   key("expects_output", profile.policy.expects_output);
   key("limits_whole_pipeline", profile.policy.limits_whole_pipeline);
+  key("pushes_kv_chunks", profile.policy.pushes_kv_chunks);
+  key("cache_block", profile.cache_block);
+  key("caches_recurrent", profile.caches_recurrent);
+  key("state_interval", profile.state_interval);
+  key("speculative_sequences", profile.speculative_sequences);
+  key("speculates_in_pipeline", profile.speculates_in_pipeline);
+  key("dcp_takes_any_cache", profile.dcp_takes_any_cache);
   key("memory_rule", profile.memory_rule);
   key("memory_fraction", profile.memory_fraction);
   key("budgets", profile.budgets);

@@ -32,6 +32,8 @@ struct SchedulerPolicy {
   double expects_output = 0;
   /// Whether the limit on sequences is for all micro-batches together, and not for each.
   bool limits_whole_pipeline = false;
+  /// Whether a prefill worker sends each chunk's KV cache as it is done, and not all at the end.
+  bool pushes_kv_chunks = false;
 };
 
 /// What `memory_fraction` is a share of, and what it pays for.
@@ -93,6 +95,17 @@ struct EngineProfile {
   bool counts_graph_memory = false;
   /// Copies of a request's recurrent state, which prefix caching needs.
   int state_copies = 1;
+  /// Tokens in a block of the prefix cache.
+  int cache_block = 1;
+  /// Whether it caches prefixes of models with recurrent state, and how many tokens lie between
+  /// saved states; zero for as many as take the room of one state.
+  bool caches_recurrent = false;
+  int state_interval = 0;
+  /// The default limit on sequences under speculation, if it has another.
+  int speculative_sequences = 0;
+  bool speculates_in_pipeline = true;
+  /// Whether decode context parallelism takes sliding windows and an fp8 latent cache.
+  bool dcp_takes_any_cache = true;
   SpareLayers spare_layers = SpareLayers::first;
   /// Whether the CPU prepares the next step while the GPU runs this one, and for which models it
   /// also does in a pipeline.

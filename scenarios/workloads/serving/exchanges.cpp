@@ -11,8 +11,23 @@ CollectiveSettings settings_for(const ServingSetup& setup, const FabricSpec& fab
   CollectiveSettings settings = fabric.collectives;
   settings.library = settings.library.value_or(setup.profile->library);
   settings.version = settings.version.value_or(setup.profile->nccl);
+  // An engine with no version is the newest.
+  settings.engine_version =
+      settings.engine_version.value_or(setup.engine.version.value_or(Version{9999}));
+  settings.in_pipeline = setup.pp > 1;
+  if (setup.model.experts() > 0 && !setup.settings.attention_dp) {
+    settings.moe_token = bytes(2) * setup.model.hidden;
+  }
   settings.launch =
       settings.launch.value_or(setup.settings.cuda_graphs ? Launch::graph : Launch::process);
+  if (!settings.engine_version && settings.library == setup.profile->library) {
+    settings.engine_version = setup.engine.version.value_or(setup.profile->newest);
+  }
+  settings.in_pipeline = setup.pp > 1;
+  const bool has_experts =
+      std::ranges::any_of(setup.shards, [](auto& layer) { return layer.experts.has_value(); });
+  settings.moe_token =
+      has_experts && !setup.settings.attention_dp ? bf16_size * setup.model.hidden : Bytes();
   return settings;
 }
 
@@ -135,6 +150,19 @@ void ExchangePlanner::add_handover(std::vector<Exchange>& to, int replica, int s
   add(to, seat_of(replica, stage + 1), setup_.head_ranks(), Operation::all_gather, state, 1);
 }
 
+/// The GPUs gather their queries, attend to their own tokens, and combine the outputs by their
+/// softmax sums. Prefill gathers the cached context instead.
+void ExchangePlanner::add_context_parallel(StageExchanges& to, const Seat& seat,
+                                           const LayerShard& layer, double layers) const {
+  const int ranks = setup_.settings.dcp;
+  const AttentionHeads& heads = layer.attention.front().decode;
+  const Bytes vectors = bf16_size * heads.heads * heads.head_dim;
+  add(to.by_decoded, seat, ranks, Operation::all_gather, vectors, layers);
+  add(to.by_decoded, seat, ranks, Operation::all_gather, fp32_size * heads.heads * ranks, layers);
+  add(to.by_decoded, seat, ranks, Operation::reduce_scatter, vectors, layers);
+  add(to.by_earlier, seat, ranks, Operation::all_gather, layer.cache.per_token * ranks, layers);
+}
+
 StageExchanges ExchangePlanner::of_stage(int replica, int stage) {
   const Seat seat = seat_of(replica, stage);
   StageExchanges planned;
@@ -142,6 +170,9 @@ StageExchanges ExchangePlanner::of_stage(int replica, int stage) {
   double reductions = stage == 0 ? 1 : 0;
   for (std::size_t kind = 0; const LayerShard& layer : setup_.shards) {
     const double layers = setup_.stages[stage].kind_counts[kind++];
+    if (!layer.attention.empty()) {
+      add_context_parallel(planned, seat, layer, layers);
+    }
     if (layer.experts && setup_.settings.attention_dp) {
       add_dispatch(planned.by_routed, seat, *layer.experts, layers);
     } else if (setup_.gathers_for(layer)) {

@@ -40,6 +40,9 @@ struct StageExchanges {
   std::vector<Exchange> by_routed;
   /// The sequences that sample a token.
   std::vector<Exchange> by_sampled;
+  /// Under decode context parallelism: the decoding tokens, and the cached context of prompts.
+  std::vector<Exchange> by_decoded;
+  std::vector<Exchange> by_earlier;
 };
 
 /// Finds the collectives of each replica's steps.
@@ -66,6 +69,8 @@ class ExchangePlanner {
   void add_reductions(std::vector<Exchange>& to, const Seat& seat, double times) const;
   void add_dispatch(std::vector<Exchange>& to, const Seat& seat, const ExpertLayer& experts,
                     double layers) const;
+  void add_context_parallel(StageExchanges& to, const Seat& seat, const LayerShard& layer,
+                            double layers) const;
   void add_handover(std::vector<Exchange>& to, int replica, int stage);
   StageExchanges of_stage(int replica, int stage);
 

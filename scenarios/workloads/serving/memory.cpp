@@ -27,7 +27,10 @@ Bytes kv_cache_size(const ServingSetup& setup, const GpuPart& gpu, const MemoryP
     case MemoryRule::total:
       break;
   }
-  const Bytes uncounted = setup.profile->counts_graph_memory ? Bytes() : graph_memory(setup);
+  // The engine measures what it uses after the CUDA context is made.
+  constexpr Bytes cuda_context = gigabytes(0.5);
+  const Bytes uncounted =
+      cuda_context + (setup.profile->counts_graph_memory ? Bytes() : graph_memory(setup));
   return std::min(free, gpu.memory * fraction - weights - plan.reserve + uncounted);
 }
 
@@ -49,6 +52,46 @@ Bytes peak_activations(const ServingSetup& setup, const Budgets& budgets) {
                   setup.profile->logit_size * setup.model.vocab * budgets.sequences);
 }
 
+void add_layers(const ServingSetup& setup, int stage, MemoryPlan& plan) {
+  for (std::size_t kind = 0; const LayerShard& layer : setup.shards) {
+    const double count = setup.stages[stage].kind_counts[kind++];
+    plan.weights += layer.weight_size() * count;
+    plan.cache.add(layer.cache, count);
+  }
+}
+
+/// MTP shares the target's embedding and output head.
+void add_drafter(const ServingSetup& drafter, MemoryPlan& plan) {
+  const Model& model = drafter.model;
+  const double tables = drafter.settings.speculation == Speculation::mtp ? 0
+                        : model.tied_embeddings                          ? 1
+                                                                         : 2;
+  plan.weights += bf16_size * model.vocab * model.hidden * tables / drafter.head_ranks();
+  add_layers(drafter, 0, plan);
+}
+
+int prefix_block(const ServingSetup& setup) {
+  const EngineProfile& engine = *setup.profile;
+  const bool recurrent = std::ranges::any_of(
+      setup.shards, [](const LayerShard& it) { return it.recurrence.has_value(); });
+  if (!setup.settings.prefix_caching || (recurrent && !engine.caches_recurrent)) {
+    return 0;
+  }
+  if (!recurrent) {
+    return engine.cache_block;
+  }
+  // Recurrent layers resume only from a saved state.
+  double state = 1;
+  double token = 1;
+  for (const LayerShard& layer : setup.shards) {
+    state = std::max(state, layer.recurrence ? in_bytes(layer.recurrence->state) : 0);
+    token = std::max(token, in_bytes(layer.cache.per_token));
+  }
+  return engine.state_interval > 0
+             ? engine.state_interval
+             : static_cast<int>(std::min<double>(most_tokens, std::ceil(state / token)));
+}
+
 MemoryPlan plan_stage(const GpuPart& gpu, const ServingSetup& setup, int stage,
                       const Workload& workload, MemoryPlan plan) {
   const Model& model = setup.model;
@@ -59,18 +102,20 @@ MemoryPlan plan_stage(const GpuPart& gpu, const ServingSetup& setup, int stage,
   plan.weights =
       (table + bf16_size * model.extra_embeddings) * (embeds ? 1 : 0) / setup.head_ranks() +
       table * (has_head ? 1 : 0) / setup.dense_ranks();
-  for (std::size_t kind = 0; const LayerShard& layer : setup.shards) {
-    const double count = setup.stages[stage].kind_counts[kind++];
-    plan.weights += layer.weight_size() * count;
-    plan.cache.add(layer.cache, count);
+  add_layers(setup, stage, plan);
+  if (setup.drafter && stage == setup.pp - 1) {
+    add_drafter(*setup.drafter, plan);
   }
-  const double length = workload.input_tokens + workload.output_tokens;
   plan.kv_cache = kv_cache_size(setup, gpu, plan);
-  plan.one_request = plan.cache.of(length, 1);
+  plan.one_request = plan.cache.of(workload.longest(), 1);
+  const double mean =
+      (workload.input_tokens + workload.output_tokens) * (1 - setup.settings.length_spread / 2);
+  const Bytes shared =
+      plan.cache.per_token *
+      (plan.prefix_block > 0 ? std::min(setup.settings.cached_prefix, workload.input_tokens - 1)
+                             : 0);
   // A stage may have no layer with a cache.
-  plan.requests =
-      plan.kv_cache /
-      std::max(bytes(1), plan.cache.of(length * (1 - setup.settings.length_spread / 2), 1));
+  plan.requests = (plan.kv_cache - shared) / std::max(bytes(1), plan.cache.of(mean, 1) - shared);
   return plan;
 }
 
@@ -79,7 +124,8 @@ MemoryPlan plan_with(const GpuPart& gpu, const ServingSetup& setup, const Worklo
   const MemoryPlan shared{.total = gpu.memory,
                           .reserve = setup.costs.runtime_memory + graph_memory(setup) +
                                      peak_activations(setup, budgets),
-                          .budgets = budgets};
+                          .budgets = budgets,
+                          .prefix_block = prefix_block(setup)};
   MemoryPlan tightest = plan_stage(gpu, setup, 0, workload, shared);
   for (int stage = 1; stage < setup.pp; ++stage) {
     const MemoryPlan plan = plan_stage(gpu, setup, stage, workload, shared);
@@ -112,6 +158,7 @@ std::optional<std::string> smallest_layout(const GpuPart& gpu, ServingSetup setu
   constexpr int most_searched = 256;
   const bool split_experts = setup.ep > 1;
   setup.settings.attention_tp = 1;
+  setup.settings.dcp = 1;
   setup.replicas = 1;
   for (int gpus = 1; gpus <= std::min(available, most_searched); ++gpus) {
     for (setup.pp = 1; setup.pp <= std::min(gpus, setup.model.depth()); ++setup.pp) {

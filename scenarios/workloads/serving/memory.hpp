@@ -16,6 +16,8 @@ struct MemoryPlan {
   Bytes one_request;
   CacheUse cache;
   Budgets budgets;
+  /// The tokens in which the prefix cache finds its hits; zero without one.
+  int prefix_block = 0;
   /// How many requests of mean length one attention rank can hold to their last token.
   double requests = 0;
 };

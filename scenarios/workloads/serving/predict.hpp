@@ -6,6 +6,7 @@
 #include <string>
 
 #include "base/error.hpp"
+#include "base/parallel.hpp"
 #include "scenarios/workloads/serving/deployment.hpp"
 #include "topologies/graph/fabric.hpp"
 
@@ -71,7 +72,21 @@ struct Exposure {
   double collapse_risk = 0;
 };
 
-/// A run under Poisson arrivals, in output tokens/s.
+/// What speculation, context parallelism, a power limit and separate prefill did.
+struct FeatureReport {
+  /// Of the busiest decode worker's time.
+  double drafting_share = 0;
+  double context_parallel_share = 0;
+  double throttled_share = 0;
+  double acceptance_length = 1;
+  /// The share of the run in which the busiest worker of each kind had a step in flight.
+  double decode_busy = 0;
+  std::optional<double> prefill_busy;
+  /// The mean time from the end of prefill until the KV cache has arrived.
+  Duration kv_transfer;
+};
+
+/// A run under arrivals, in output tokens/s.
 struct ArrivalLoad {
   double offered = 0;
   /// What the same scheduler serves from a full queue.
@@ -83,6 +98,7 @@ struct ArrivalLoad {
 struct Prediction {
   /// With `tp` and `gpus` filled in.
   Layout layout;
+  GpuList prefill_gpus;
   double output_tok_s = 0;
   /// Means.
   Duration ttft;
@@ -91,6 +107,13 @@ struct Prediction {
   Duration ttft_p99;
   Duration tpot_p50;
   Duration tpot_p99;
+  /// The share of requests within the settings' latency limits, if there are any.
+  std::optional<double> within_limits;
+  /// The share of prompt tokens that needed no prefill.
+  double prefix_hit_rate = 0;
+  /// The mean draw of all its GPUs together.
+  Power power;
+  FeatureReport features;
   TimeShares shares;
   double communication_share = 0;
   /// The resource that limits the collectives that take the most time; where they take under 1%,
@@ -102,6 +125,8 @@ struct Prediction {
   Exposure exposure;
   std::optional<ArrivalLoad> arrivals;
   Warnings warnings;
+
+  [[nodiscard]] std::size_t gpu_count() const { return layout.gpus.size() + prefill_gpus.size(); }
 };
 
 /// Standard deviations on either side of a normal distribution's central 80%.
@@ -147,7 +172,7 @@ class Predictor {
   [[nodiscard]] const Fabric& fabric() const;
   /// Throws DoesNotFit, or an InputError for a layout that the model or fabric cannot take.
   [[nodiscard]] Prediction predict(const Deployment& deployment, const Workload& workload,
-                                   Trace* trace = nullptr) const;
+                                   Trace* trace = nullptr, const Progress& progress = {}) const;
   /// Throws as `predict` does, and takes microseconds.
   [[nodiscard]] MemoryUse memory(const Deployment& deployment, const Workload& workload) const;
   /// The errors of `prediction`, which `predict` gave for the same arguments.

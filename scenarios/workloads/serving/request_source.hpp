@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <limits>
+#include <memory>
 #include <vector>
 
 #include "scenarios/workloads/serving/setup.hpp"
@@ -16,18 +17,27 @@ struct ServedRequest {
   Duration sent;
   Duration first_token;
   Duration last_token;
+  /// The blocks that it may share with others; null for none.
+  const LoggedRequest* prompt = nullptr;
+  /// Prompt tokens that the prefix cache had, and those that a prefill worker has sent on.
+  int cached = 0;
+  int handed = 0;
 
-  /// While it decodes: its micro-batch, and the step of that micro-batch that completes it.
+  /// While it decodes: its micro-batch, the step of that micro-batch that completes it, and its
+  /// length by then, which accepted drafts may carry past its output.
   static constexpr int nowhere = -1;
   int micro_batch = nowhere;
   std::int64_t last_step = 0;
+  double final_length = 0;
 };
 
 /// The clients of a run, and the web server and tokeniser that their requests pass on the way in.
 class RequestSource {
  public:
-  /// Draws `count` requests. A rate is that of all the setup's replicas, which take turns.
-  RequestSource(const ServingSetup& setup, const Workload& workload, int count);
+  /// `count` requests for so many of the setup's `replicas`, each of which has a tokeniser. A rate
+  /// is that of all replicas.
+  RequestSource(const ServingSetup& setup, const Workload& workload, int count,
+                std::size_t replicas = 1);
 
   /// When the next request reaches a scheduler; `forever` if none is on its way.
   [[nodiscard]] Duration next_arrival() const {
@@ -44,8 +54,11 @@ class RequestSource {
  private:
   void send(Duration time);
 
+  std::unique_ptr<LoggedRequest> warm_prefix_;
   Duration request_delay_;
   Duration tokenise_;
+  double tokenisers_;
+  Duration tokeniser_free_;
   std::vector<Duration> arrivals_;
   std::size_t taken_ = 0;
 };

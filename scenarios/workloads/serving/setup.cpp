@@ -3,55 +3,16 @@
 #include <algorithm>
 #include <cstdint>
 #include <functional>
+#include <utility>
 
 #include <fmt/core.h>
 
 #include "base/error.hpp"
 #include "base/text.hpp"
+#include "scenarios/workloads/serving/speculation.hpp"
 
 namespace fabricast {
 namespace {
-
-double read_share(const Value& value, double lowest, double highest) {
-  const double share = value.as_number();
-  if (share > 1 && share / 100 >= lowest && share / 100 <= highest) {
-    value.fail(fmt::format("this is a share of 1, so write {:g} for {:g}%", share / 100, share));
-  }
-  return value.as_number(lowest, highest);
-}
-
-void read_settings(const Value& table, ServingSettings& settings) {
-  table.allow_keys({"max_batch_tokens", "max_sequences", "memory_fraction", "attention_dp",
-                    "sequence_parallel", "cuda_graphs", "requests", "length_spread",
-                    "length_variation", "seed", "attention_tp", "all_to_all"});
-  const auto count = [&](std::string_view key, auto& setting, int lowest, int highest) {
-    if (const Value* value = table.find(key)) {
-      setting = value->as_count(lowest, highest);
-    }
-  };
-  const auto share = [&](std::string_view key, auto& setting, double lowest, double highest) {
-    if (const Value* value = table.find(key)) {
-      setting = read_share(*value, lowest, highest);
-    }
-  };
-  const auto flag = [&](std::string_view key, auto& setting) {
-    if (const Value* value = table.find(key)) {
-      setting = value->as_bool();
-    }
-  };
-  count("max_batch_tokens", settings.max_batch_tokens, 1, most_tokens);
-  count("max_sequences", settings.max_sequences, 1, most_clients);
-  count("requests", settings.requests, 1, most_requests);
-  count("seed", settings.seed, 0, 1'000'000'000);
-  share("memory_fraction", settings.memory_fraction, 0.01, 1);
-  share("length_spread", settings.length_spread, 0, 1);
-  count("attention_tp", settings.attention_tp, 1, most_gpus);
-  share("length_variation", settings.length_variation, 0, 3);
-  flag("all_to_all", settings.all_to_all);
-  flag("attention_dp", settings.attention_dp);
-  flag("sequence_parallel", settings.sequence_parallel);
-  flag("cuda_graphs", settings.cuda_graphs);
-}
 
 /// "1, 2, 4, 8".
 std::string sizes_up_to(int highest, const std::function<bool(int)>& allowed) {
@@ -64,8 +25,10 @@ std::string sizes_up_to(int highest, const std::function<bool(int)>& allowed) {
   return join(sizes, ", ");
 }
 
+/// The prefill workers take GPUs from the same list, before the decode workers if their groups are
+/// larger, so that no group straddles two servers needlessly.
 void place_on_gpus(const Fabric& fabric, const Layout& layout, const GpuList& by_wiring,
-                   ServingSetup& setup) {
+                   ServingSetup& setup, GpuList& for_prefill) {
   fabric.check_gpus(layout.gpus, "--gpus");
   const bool listed = !layout.gpus.empty();
   const int available = listed ? static_cast<int>(layout.gpus.size()) : fabric.gpu_count();
@@ -73,22 +36,53 @@ void place_on_gpus(const Fabric& fabric, const Layout& layout, const GpuList& by
   if (std::min({layout.tp.value_or(1), layout.pp, layout.ep, layout.replicas}) < 1) {
     throw InputError("tp, pp, ep and replicas must each be at least 1");
   }
+  ServingSettings& settings = setup.settings;
   const std::int64_t groups = std::int64_t{layout.pp} * layout.replicas;
-  setup.tp = layout.tp.value_or(std::max(1, static_cast<int>(available / groups)));
-  const std::int64_t needed = groups * setup.tp;
+  const std::int64_t prefill_groups =
+      settings.separates_prefill() ? settings.prefill_replicas.value_or(1) : 0;
+  const std::int64_t each = settings.prefill_tp
+                                ? (available - prefill_groups * *settings.prefill_tp) / groups
+                                : available / (groups + prefill_groups);
+  setup.tp = layout.tp.value_or(static_cast<int>(std::max<std::int64_t>(1, each)));
+  const int prefill_tp = settings.prefill_tp.value_or(setup.tp);
+  const std::int64_t prefilling = prefill_groups * prefill_tp;
+  const std::int64_t needed = groups * setup.tp + prefilling;
   if (needed > available || (listed && needed < available)) {
     throw InputError(
         listed ? "--gpus" : "--tp",
-        fmt::format("tp {} x pp {} x replicas {} takes {} GPUs, but {} {}; {}", setup.tp, layout.pp,
-                    layout.replicas, needed, source, available,
+        fmt::format("tp {} x pp {} x replicas {}{} takes {} GPUs, but {} {}; {}", setup.tp,
+                    layout.pp, layout.replicas,
+                    prefilling > 0 ? fmt::format(", with {} for prefill,", prefilling) : "", needed,
+                    source, available,
                     listed ? "list as many GPUs as the layout takes"
                            : "lower one of them, or add servers with --set cluster.nodes=N"));
   }
   setup.gpus = listed ? layout.gpus : layout.in_index_order ? first_gpus(available) : by_wiring;
   setup.gpus.resize(needed);
+  const auto first =
+      prefill_tp > setup.tp && !listed ? setup.gpus.begin() : setup.gpus.end() - prefilling;
+  for_prefill.assign(first, first + prefilling);
+  setup.gpus.erase(first, first + prefilling);
 }
 
-void check_split(const ServingSetup& setup, int gpus) {
+void check_context_split(const ServingSetup& setup) {
+  const int dcp = setup.settings.dcp;
+  for (const auto& kind : setup.model.kinds) {
+    // Only GPUs that would hold copies of the same cache can divide it.
+    const bool attends = dcp > 1 && !kind->shard({}).attention.empty();
+    if (const int copies = std::max(1, setup.head_ranks() / kind->kv_heads);
+        attends && copies % dcp != 0) {
+      throw InputError(
+          "serving.dcp",
+          fmt::format("{} must divide the {} GPUs that hold the same KV cache of {} at tp {}; use "
+                      "one of {}",
+                      dcp, copies, setup.model.id, setup.tp,
+                      sizes_up_to(copies, [&](int size) { return copies % size == 0; })));
+    }
+  }
+}
+
+void check_split(const ServingSetup& setup, int gpus, const std::string& prefix) {
   const Model& model = setup.model;
   if (setup.settings.attention_dp && setup.tp % setup.settings.attention_tp != 0) {
     throw InputError("serving.attention_tp",
@@ -99,7 +93,7 @@ void check_split(const ServingSetup& setup, int gpus) {
     const auto& kind =
         **std::ranges::find_if(model.kinds, [&](const auto& it) { return !it->splits(ranks); });
     throw InputError(
-        "--tp",
+        prefix + "tp",
         fmt::format(
             "tp {} does not divide the {} attention heads and {} KV heads of {}; use one of "
             "{}, and --pp or --replicas for the other GPUs",
@@ -112,15 +106,54 @@ void check_split(const ServingSetup& setup, int gpus) {
   }
   const int experts = model.experts();
   if (setup.ep > 1 && experts == 0) {
-    throw InputError("--ep", fmt::format("{} has no experts to split; leave --ep out", model.id));
+    throw InputError(prefix + "ep",
+                     fmt::format("{} has no experts to split; leave --ep out", model.id));
   }
   const auto splits = [&](int ep) { return setup.tp % ep == 0 && ep <= std::max(experts, 1); };
   if (!splits(setup.ep)) {
     throw InputError(
-        "--ep", fmt::format("ep {} must divide tp {} and not exceed the {} experts of {}; use "
-                            "one of {}",
-                            setup.ep, setup.tp, experts, model.id, sizes_up_to(setup.tp, splits)));
+        prefix + "ep",
+        fmt::format("ep {} must divide tp {} and not exceed the {} experts of {}; use "
+                    "one of {}",
+                    setup.ep, setup.tp, experts, model.id, sizes_up_to(setup.tp, splits)));
   }
+}
+
+std::shared_ptr<const ServingSetup> drafter_of(const ServingSetup& target) {
+  ServingSetup drafter = target;
+  drafter.model = *std::exchange(drafter.draft_model, std::nullopt);
+  drafter.pp = 1;
+  drafter.ep = drafter.model.experts() >= target.ep ? target.ep : 1;
+  drafter.weights =
+      target.settings.speculation == Speculation::mtp ? target.weights : drafter.model.weights;
+  drafter.gpus.clear();
+  for (int replica = 0;
+       replica < target.replicas &&
+       std::ssize(target.gpus) == std::ptrdiff_t{target.replicas} * target.pp * target.tp;
+       ++replica) {
+    const GpuList last = target.gpus_of(replica, target.pp - 1);
+    drafter.gpus.insert(drafter.gpus.end(), last.begin(), last.end());
+  }
+  drafter.divide_model();
+  return std::make_shared<const ServingSetup>(std::move(drafter));
+}
+
+std::shared_ptr<const ServingSetup> prefill_workers(const ServingSetup& decode, GpuList gpus,
+                                                    int fabric_gpus) {
+  ServingSetup prefill = decode;
+  ServingSettings& settings = prefill.settings;
+  prefill.tp = settings.prefill_tp.value_or(decode.tp);
+  prefill.pp = 1;
+  prefill.ep = settings.prefill_ep.value_or(1);
+  prefill.replicas = settings.prefill_replicas.value_or(1);
+  prefill.gpus = std::move(gpus);
+  prefill.overlapped = prefill.profile->overlapped;
+  settings.attention_dp = settings.prefill_attention_dp.value_or(false);
+  settings.attention_tp = 1;
+  settings.dcp = 1;
+  check_split(prefill, fabric_gpus, "serving.prefill_");
+  prefill.divide_model();
+  return std::make_shared<const ServingSetup>(std::move(prefill));
 }
 
 /// The narrowest that has it.
@@ -153,7 +186,10 @@ void ServingSetup::divide_model() {
     if (shard.experts) {
       shard.experts->skew = costs.routing_skew;
     }
-    shard.cache.per_sequence *= shard.recurrence ? profile->state_copies : 1;
+    const int copies =
+        (settings.prefix_caching ? profile->state_copies : 1) + settings.draft_tokens;
+    shard.cache.per_sequence *= shard.recurrence ? copies : 1;
+    shard.split_context(settings.dcp);
   }
   kind_counts = model.kind_counts(0, model.depth());
   const int spare = model.depth() % pp;
@@ -168,6 +204,13 @@ void ServingSetup::divide_model() {
     stages.push_back({layers, model.kind_counts(first, layers)});
     first += layers;
   }
+  drafter = draft_model ? drafter_of(*this) : nullptr;
+}
+
+bool has_latent_attention(const ServingSetup& setup) {
+  return std::ranges::any_of(setup.shards, [](const LayerShard& layer) {
+    return !layer.attention.empty() && layer.attention.front().decode.latent;
+  });
 }
 
 ServingSetup set_up(const Fabric& fabric, const Deployment& deployment,
@@ -184,11 +227,17 @@ ServingSetup set_up(const Fabric& fabric, const Deployment& deployment,
                      .costs = costs_of(profile, parameters)};
   read_settings(fabric.spec().serving, setup.settings);
   read_settings(deployment.serving, setup.settings);
-  place_on_gpus(fabric, deployment.layout, by_wiring, setup);
-  check_split(setup, fabric.gpu_count());
+  GpuList for_prefill;
+  place_on_gpus(fabric, deployment.layout, by_wiring, setup, for_prefill);
+  check_split(setup, fabric.gpu_count(), "--");
+  check_context_split(setup);
+  set_up_speculation(setup);
   setup.divide_model();
   setup.overlapped =
       profile.overlapped && (setup.pp == 1 || profile.overlaps_pipeline >= class_of(setup));
+  if (!for_prefill.empty()) {
+    setup.prefill = prefill_workers(setup, std::move(for_prefill), fabric.gpu_count());
+  }
   return setup;
 }
 

@@ -1,30 +1,16 @@
 #pragma once
 
+#include <memory>
 #include <optional>
 #include <string>
 #include <vector>
 
 #include "scenarios/workloads/serving/deployment.hpp"
 #include "scenarios/workloads/serving/engine_costs.hpp"
+#include "scenarios/workloads/serving/settings.hpp"
 #include "topologies/graph/fabric.hpp"
 
 namespace fabricast {
-
-/// A [serving] table. The engine's defaults stand in for what is empty.
-struct ServingSettings {
-  std::optional<int> max_batch_tokens;
-  std::optional<int> max_sequences;
-  std::optional<double> memory_fraction;
-  bool attention_dp = false;
-  int attention_tp = 1;
-  std::optional<bool> all_to_all;
-  bool sequence_parallel = false;
-  bool cuda_graphs = true;
-  std::optional<int> requests;
-  double length_spread = 0;
-  double length_variation = 0;
-  int seed = 1;
-};
 
 /// Consecutive layers on the GPUs of one tensor-parallel group.
 struct PipelineStage {
@@ -53,7 +39,15 @@ struct ServingSetup {
   std::vector<double> kind_counts;
   std::vector<PipelineStage> stages;
 
-  /// Fills in the three members above for the layout and types.
+  /// Under speculation: the tokens that a round yields, and the model that drafts, which runs on
+  /// the last stage's GPUs.
+  double yield = 1;
+  std::optional<Model> draft_model;
+  std::shared_ptr<const ServingSetup> drafter;
+  /// The separate prefill workers, if there are any.
+  std::shared_ptr<const ServingSetup> prefill;
+
+  /// Fills in `shards`, `kind_counts`, `stages` and `drafter` for the layout and types.
   void divide_model();
   [[nodiscard]] Sharding sharding() const;
   /// Whether the CPU prepares the next step while the GPUs run this one.
@@ -73,6 +67,8 @@ struct ServingSetup {
   }
   [[nodiscard]] GpuList gpus_of(int replica, int stage) const;
 };
+
+bool has_latent_attention(const ServingSetup& setup);
 
 /// `by_wiring` is the fabric's gpus_by_wiring. Throws an InputError for a layout that the model or
 /// the fabric cannot take, or a bad setting.

@@ -32,6 +32,15 @@ TimeSplit time_of(const std::vector<Exchange>& exchanges, double count) {
   return split;
 }
 
+Duration launch_time(const ServingSetup& setup, const PipelineStage& stage) {
+  double layers = 0;
+  for (std::size_t kind = 0; const LayerShard& block : setup.shards) {
+    const double extras = block.side_kernels + (block.experts ? 1 : 0);
+    layers += stage.kind_counts[kind++] * (0.5 + setup.costs.eager_extra * extras);
+  }
+  return setup.costs.eager_layer * layers;
+}
+
 TimeTable table_of(const std::vector<Exchange>& exchanges) {
   return exchanges.empty() ? TimeTable()
                            : TimeTable([&](double count) { return time_of(exchanges, count); });
@@ -39,11 +48,22 @@ TimeTable table_of(const std::vector<Exchange>& exchanges) {
 
 }  // namespace
 
-StepCosts::StepCosts(const ServingSetup& setup, const Budgets& budgets, const KernelModel& kernels,
+void StepDetails::add(const StepDetails& other, double times) {
+  for (std::size_t kind = 0; kind < kinds.size(); ++kind) {
+    kinds[kind] += other.kinds[kind] * times;
+  }
+  drafting += other.drafting * times;
+  context_parallel += other.context_parallel * times;
+  throttled += other.throttled * times;
+  energy += other.energy * times;
+}
+
+StepCosts::StepCosts(const ServingSetup& setup, const Budgets& budgets, const GpuModels& gpu,
                      std::vector<StageExchanges> exchanges)
     : setup_(setup),
       budgets_(budgets),
-      kernels_(kernels),
+      kernels_(gpu.kernels),
+      power_(gpu.power),
       exchanges_(std::move(exchanges)),
       sampling_([this](double sequences) { return sampling(sequences); }) {
   for (const LayerShard& layer : setup.shards) {
@@ -55,9 +75,18 @@ StepCosts::StepCosts(const ServingSetup& setup, const Budgets& budgets, const Ke
       });
     }
   }
-  for (const StageExchanges& stage : exchanges_) {
-    stages_.push_back({table_of(stage.by_tokens), table_of(stage.by_routed)});
+  for (std::size_t index = 0; const StageExchanges& stage : exchanges_) {
+    stages_.push_back({table_of(stage.by_tokens), table_of(stage.by_routed),
+                       table_of(stage.by_decoded), table_of(stage.by_earlier),
+                       launch_time(setup, setup.stages[index++])});
   }
+  constexpr double many = 65536;
+  arithmetic_per_token_ = gemm_time(many) / many;
+}
+
+void StepCosts::add_drafter(std::vector<StageExchanges> exchanges) {
+  drafter_ = std::make_unique<StepCosts>(*setup_.drafter, budgets_, GpuModels{kernels_, power_},
+                                         std::move(exchanges));
 }
 
 TimeSplit StepCosts::dense_kernels(const LayerShard& layer, double tokens) const {
@@ -109,56 +138,133 @@ void StepCosts::time_attention(std::span<const Batch> batches, PipelineStep& ste
   }
 }
 
-bool StepCosts::runs_eagerly(std::span<const Batch> batches) const {
-  return !setup_.settings.cuda_graphs || std::ranges::any_of(batches, [&](const Batch& batch) {
-    return batch.prefill > 0 ? batch.tokens() > budgets_.graphed_tokens
-                             : batch.decodes > budgets_.graphed_sequences;
-  });
+StepCosts::Counts StepCosts::count(std::span<const Batch> batches) const {
+  Counts most{.eager = !setup_.settings.cuda_graphs};
+  double all_tokens = 0;
+  for (const Batch& batch : batches) {
+    all_tokens += batch.tokens();
+    most.tokens = std::max(most.tokens, batch.tokens());
+    most.sampled = std::max(most.sampled, batch.sampled());
+    most.sequences = std::max(most.sequences, batch.sequences());
+    most.context = std::max(most.context, batch.context);
+    most.decoded = std::max(most.decoded, batch.decodes * batch.queries);
+    most.earlier = std::max(most.earlier, batch.earlier);
+    most.eager = most.eager || (batch.prefill > 0 ? batch.tokens() > budgets_.graphed_tokens
+                                                  : batch.decodes > budgets_.graphed_sequences);
+  }
+  const bool padded = setup_.profile->pads_attention_ranks && !most.eager;
+  most.routed = setup_.attention_ranks() *
+                (padded ? most.tokens : all_tokens / static_cast<double>(batches.size()));
+  return most;
+}
+
+void StepCosts::time_kinds(std::span<const Batch> batches, const Counts& counts,
+                           PipelineStep& step) {
+  time_attention(batches, step);
+  step.details.kinds.resize(kinds_.size());
+  for (std::size_t index = 0; index < kinds_.size(); ++index) {
+    Kind& kind = kinds_[index];
+    kind.dense.add(setup_.gathers_for(setup_.shards[index]) ? counts.routed : counts.tokens,
+                   kind.time);
+    kind.routed.add(counts.routed, kind.time);
+    step.details.kinds[index] = kind.time.total() * setup_.kind_counts[index];
+  }
+}
+
+TimeSplit StepCosts::stage_work(int stage, const Counts& counts, PipelineStep& step) {
+  TimeSplit work;
+  Stage& tables = stages_[stage];
+  tables.by_decoded.add(counts.decoded, work);
+  tables.by_earlier.add(counts.earlier, work);
+  step.details.context_parallel += work.collectives();
+  tables.by_tokens.add(counts.tokens, work);
+  tables.by_routed.add(counts.routed, work);
+  for (std::size_t kind = 0; kind < kinds_.size(); ++kind) {
+    work.add(kinds_[kind].time, setup_.stages[stage].kind_counts[kind]);
+  }
+  if (stage == setup_.pp - 1) {
+    sampling_.add(counts.sampled * setup_.dense_ranks() / setup_.head_ranks(), work);
+  }
+  return work;
+}
+
+/// The first pass takes the target's tokens, prompts included; each later one takes one token of
+/// each sequence.
+TimeSplit StepCosts::drafting(std::span<const Batch> batches) {
+  const auto pass = [&](std::span<const Batch> work) {
+    Counts counts = drafter_->count(work);
+    counts.sampled = counts.sequences;
+    drafter_->time_kinds(work, counts, draft_step_);
+    TimeSplit split = drafter_->stage_work(0, counts, draft_step_);
+    split.overhead += setup_.costs.draft_overhead;
+    return split;
+  };
+  TimeSplit split = pass(batches);
+  drafts_.resize(batches.size());
+  std::ranges::transform(batches, drafts_.begin(),
+                         [](const Batch& it) { return Batch{it.decodes, it.context}; });
+  if (setup_.settings.draft_tokens > 1 &&
+      std::ranges::max(drafts_, {}, &Batch::decodes).decodes > 0) {
+    split.add(pass(drafts_), setup_.settings.draft_tokens - 1);
+  }
+  return split;
+}
+
+/// Slows the kernels of `work` if the stage would draw more than the limit, and returns what that
+/// adds. Of the kernels' time, the share `arithmetic` is bound by the tensor cores.
+Duration StepCosts::limit_power(TimeSplit& work, Duration waiting, double arithmetic,
+                                StepDetails& details) const {
+  const Duration kernels = work.gemm + work.attention;
+  const double share = kernels / (work.total() + waiting);
+  const Power demand = power_.demand(share, share * arithmetic);
+  const double slowdown = power_.slowdown(demand);
+  const Duration added = (kernels + work.overhead) * (slowdown - 1);
+  work.gemm *= slowdown;
+  work.attention *= slowdown;
+  work.overhead *= slowdown;
+  details.energy +=
+      in_watts(power_.draw(demand) - power_.idle()) * in_seconds(work.total() + waiting);
+  return added;
 }
 
 void StepCosts::time(std::span<const Batch> batches, PipelineStep& step) {
-  double sampled = 0;
-  double context = 0;
-  double routed = 0;
-  step.tokens = 0;
-  for (const Batch& batch : batches) {
-    step.tokens = std::max(step.tokens, batch.tokens());
-    sampled = std::max(sampled, batch.sampled());
-    context = std::max(context, batch.context);
-    routed += batch.tokens();
-  }
-  const bool eager = runs_eagerly(batches);
-  const bool padded = setup_.profile->pads_attention_ranks && !eager;
-  routed = setup_.attention_ranks() *
-           (padded ? step.tokens : routed / static_cast<double>(batches.size()));
-  time_attention(batches, step);
-  step.kinds.resize(kinds_.size());
-  for (std::size_t index = 0; Kind & kind : kinds_) {
-    kind.dense.add(setup_.gathers_for(setup_.shards[index]) ? routed : step.tokens, kind.time);
-    kind.routed.add(routed, kind.time);
-    step.kinds[index] = kind.time.total() * setup_.kind_counts[index];
-    ++index;
-  }
-
+  const Counts counts = count(batches);
   const EngineCosts& costs = setup_.costs;
-  const Duration launch_layer = eager ? costs.eager_layer : Duration();
+  StepDetails& details = step.details;
+  details = {.kinds = std::move(details.kinds)};
+  time_kinds(batches, counts, step);
+  Duration kernels;
+  for (std::size_t kind = 0; kind < kinds_.size(); ++kind) {
+    kernels += (kinds_[kind].time.gemm + kinds_[kind].time.attention) * setup_.kind_counts[kind];
+  }
+  const double arithmetic =
+      std::min(1.0, (arithmetic_per_token_ * counts.tokens + step.prefill_attention) / kernels);
+  step.tokens = counts.tokens;
   step.stages.resize(setup_.pp);
   step.split = {};
   for (int stage = 0; stage < setup_.pp; ++stage) {
     const bool last = stage == setup_.pp - 1;
-    TimeSplit work;
-    for (std::size_t kind = 0; kind < kinds_.size(); ++kind) {
-      work.add(kinds_[kind].time, setup_.stages[stage].kind_counts[kind]);
+    TimeSplit work = stage_work(stage, counts, step);
+    if (last && drafter_) {
+      const TimeSplit drafts = drafting(batches);
+      details.drafting = drafts.total();
+      work.add(drafts, 1);
     }
-    stages_[stage].by_tokens.add(step.tokens, work);
-    stages_[stage].by_routed.add(routed, work);
-    sampling_.add(last ? sampled * setup_.dense_ranks() / setup_.head_ranks() : 0, work);
-    const Duration gpu = fed_by(work.total(), launch_layer * setup_.stages[stage].layers);
+    work.collective_bandwidth *= contention_;
+    const Duration launches = counts.eager ? stages_[stage].launches : Duration();
     // The last stage's CPU handles the sampled tokens, and relays them to the other stages.
-    const double handled = last ? sampled * (1 + costs.pipeline_relay * (setup_.pp - 1)) : 0;
+    const double handled =
+        last ? counts.sequences * (1 + costs.pipeline_relay * (setup_.pp - 1)) : 0;
     const Duration host =
-        costs.host_step + costs.host_sequence * handled + costs.host_context * context;
-    step.stages[stage] = setup_.overlapped ? overlapping(gpu, host) : gpu + host;
+        costs.host_step + costs.host_sequence * handled + costs.host_context * counts.context;
+    const auto with_host = [&] {
+      const Duration gpu = fed_by(work.total(), launches);
+      return setup_.overlapped ? overlapping(gpu, host) : gpu + host;
+    };
+    const Duration unlimited = with_host();
+    const Duration added = limit_power(work, unlimited - work.total(), arithmetic, details);
+    details.throttled += added;
+    step.stages[stage] = added == Duration() ? unlimited : with_host();
     work.overhead += step.stages[stage] - work.total();
     step.split.add(work, 1);
   }
@@ -173,7 +279,9 @@ std::vector<CollectiveUse> StepCosts::collectives_of(double tokens, Duration tim
       const CollectiveResult* result = &exchange.curve->nearest(size);
       const auto same = std::ranges::find(uses, result, &CollectiveUse::result);
       const Duration own = exchange.time(size) * exchange.times;
-      (same != uses.end() ? *same : uses.emplace_back(CollectiveUse{result})).time += own;
+      CollectiveUse& use = same != uses.end() ? *same : uses.emplace_back(CollectiveUse{result});
+      use.time += own;
+      use.bytes += size * exchange.times;
       sum += own;
     }
   };
@@ -187,20 +295,20 @@ std::vector<CollectiveUse> StepCosts::collectives_of(double tokens, Duration tim
   return uses;
 }
 
+Duration StepCosts::gemm_time(double tokens) const {
+  const double all = tokens * setup_.attention_ranks();
+  Duration sum;
+  for (std::size_t kind = 0; const LayerShard& layer : setup_.shards) {
+    const Duration routed = layer.experts ? kernels_.experts(*layer.experts, all) : Duration();
+    sum += (dense_kernels(layer, setup_.gathers_for(layer) ? all : tokens).gemm + routed) *
+           setup_.kind_counts[kind++];
+  }
+  return sum;
+}
+
 double StepCosts::arithmetic_share(double tokens) const {
   // Time that grows in step with the tokens is arithmetic; reading the weights does not grow.
-  const auto gemm_time = [&](double count) {
-    Duration sum;
-    for (std::size_t kind = 0; const LayerShard& layer : setup_.shards) {
-      const Duration routed =
-          layer.experts ? kernels_.experts(*layer.experts, count * setup_.attention_ranks())
-                        : Duration();
-      sum += (dense_kernels(layer, count).gemm + routed) * setup_.kind_counts[kind++];
-    }
-    return sum;
-  };
-  constexpr double many = 65536;
-  return std::min(1.0, gemm_time(many) * (tokens / many) / gemm_time(tokens));
+  return std::min(1.0, arithmetic_per_token_ * tokens / gemm_time(tokens));
 }
 
 }  // namespace fabricast

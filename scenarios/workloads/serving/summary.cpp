@@ -10,42 +10,59 @@
 namespace fabricast {
 namespace {
 
-double tokens_of(const ReplicaRun& run) {
+double tokens_of(const Service& service) {
   double tokens = 0;
-  for (const ServedRequest& request : run.requests) {
+  for (const ServedRequest& request : service.requests) {
     tokens += request.output;
   }
   return tokens;
 }
 
-void add_throughput_and_latency(const std::vector<ReplicaKind>& kinds, Prediction& prediction) {
+const Member& busiest_of(const std::vector<Member>& members) {
+  return *std::ranges::max_element(members, {}, [](const Member& it) { return it.record.busy; });
+}
+
+void add_throughput_and_latency(const std::vector<Service>& services, Prediction& prediction) {
+  const ServingSettings& settings = services.front().decode.front().setup->settings;
   int common = 0;
-  for (const ReplicaKind& kind : kinds) {
-    common = std::gcd(common, kind.copies);
+  for (const Service& service : services) {
+    common = std::gcd(common, service.copies);
   }
   std::vector<double> all_ttft;
   std::vector<double> all_tpot;
   double weights = 0;
-  for (const ReplicaKind& kind : kinds) {
+  double within_limits = 0;
+  double cached = 0;
+  double input = 0;
+  for (const Service& service : services) {
     std::vector<double> ttft;
     std::vector<double> tpot;
-    for (const ServedRequest& request : kind.run.requests) {
-      ttft.push_back(in_seconds(request.first_token - request.sent));
+    for (const ServedRequest& request : service.requests) {
+      const Duration first = request.first_token - request.sent;
+      const Duration each =
+          (request.last_token - request.first_token) / std::max(1, request.output - 1);
+      ttft.push_back(in_seconds(first));
       if (request.output > 1) {
-        tpot.push_back(in_seconds(request.last_token - request.first_token) / (request.output - 1));
+        tpot.push_back(in_seconds(each));
       }
+      within_limits += first <= settings.ttft_limit.value_or(forever) &&
+                               each <= settings.tpot_limit.value_or(forever)
+                           ? service.copies
+                           : 0;
+      cached += 1.0 * request.cached * service.copies;
+      input += 1.0 * request.input * service.copies;
     }
-    for (int copy = 0; copy < kind.copies / common; ++copy) {
+    for (int copy = 0; copy < service.copies / common; ++copy) {
       all_ttft.insert(all_ttft.end(), ttft.begin(), ttft.end());
       all_tpot.insert(all_tpot.end(), tpot.begin(), tpot.end());
     }
     // A replica with fewer clients answers each more often, so it counts by its rate of requests.
-    const double weight = 1.0 * kind.load.requests * kind.copies / in_seconds(kind.run.length);
+    const double weight = 1.0 * service.count * service.copies / in_seconds(service.length);
     weights += weight;
     prediction.ttft += seconds(mean(ttft)) * weight;
     prediction.tpot += seconds(mean(tpot)) * weight;
-    prediction.output_tok_s += tokens_of(kind.run) * kind.copies / in_seconds(kind.run.length);
-    prediction.scheduler.requests += kind.load.requests * kind.copies;
+    prediction.output_tok_s += tokens_of(service) * service.copies / in_seconds(service.length);
+    prediction.scheduler.requests += service.count * service.copies;
   }
   prediction.ttft = prediction.ttft / weights;
   prediction.ttft_p50 = seconds(median(all_ttft));
@@ -53,9 +70,42 @@ void add_throughput_and_latency(const std::vector<ReplicaKind>& kinds, Predictio
   prediction.tpot = prediction.tpot / weights;
   prediction.tpot_p50 = seconds(median(all_tpot));
   prediction.tpot_p99 = seconds(quantile(all_tpot, 0.99));
+  prediction.prefix_hit_rate = cached / input;
+  if (settings.ttft_limit || settings.tpot_limit) {
+    prediction.within_limits = within_limits / prediction.scheduler.requests;
+  }
 }
 
-void add_time_shares(const ServingSetup& setup, const ReplicaRun& run, Prediction& prediction) {
+void add_power(const std::vector<Service>& services, Prediction& prediction) {
+  const Member& first = services.front().decode.front();
+  prediction.power = first.steps->idle_power() * static_cast<double>(prediction.gpu_count());
+  for (const Service& service : services) {
+    for (const std::vector<Member>* pool : {&service.decode, &service.prefill}) {
+      for (const Member& member : *pool) {
+        const double gpus = 1.0 * member.ranks * member.setup->head_ranks() * service.copies;
+        prediction.power += watts(member.record.details.energy * gpus / in_seconds(service.length));
+      }
+    }
+  }
+}
+
+void add_features(const Service& service, const Member& member, Prediction& prediction) {
+  const ServingSetup& setup = *member.setup;
+  const StepDetails& details = member.record.details;
+  const Duration available = member.record.busy * setup.pp;
+  prediction.features = {.drafting_share = details.drafting / available,
+                         .context_parallel_share = details.context_parallel / available,
+                         .throttled_share = details.throttled / available,
+                         .acceptance_length = setup.yield,
+                         .decode_busy = member.record.busy / service.length};
+  if (setup.prefill) {
+    prediction.prefill_gpus = setup.prefill->gpus;
+    prediction.features.prefill_busy = busiest_of(service.prefill).record.busy / service.length;
+    prediction.features.kv_transfer = service.transferring / service.count;
+  }
+}
+
+void add_time_shares(const ServingSetup& setup, const WorkerRecord& run, Prediction& prediction) {
   StepClass all;
   for (const StepClass& same : run.classes) {
     all.steps += same.steps;
@@ -102,7 +152,7 @@ void add_collective(const Fabric& fabric, const CollectiveResult& result, double
   exposure.collapse_risk += result.collapse_risk ? share : 0;
 }
 
-void add_exposure(const Fabric& fabric, const StepCosts& steps, const ReplicaRun& run,
+void add_exposure(const Fabric& fabric, const StepCosts& steps, const WorkerRecord& run,
                   Prediction& prediction) {
   Duration total;
   for (const StepClass& same : run.classes) {
@@ -126,12 +176,13 @@ void add_exposure(const Fabric& fabric, const StepCosts& steps, const ReplicaRun
   }
 }
 
-void add_memory(const ServingSetup& setup, const MemoryPlan& memory, const ReplicaKind& replica,
-                Prediction& prediction) {
+void add_memory(const Member& member, const Workload& workload, Prediction& prediction) {
+  const ServingSetup& setup = *member.setup;
+  const MemoryPlan& memory = *member.memory;
   prediction.memory = memory_use(setup, memory);
   prediction.scheduler.max_batch_tokens = memory.budgets.tokens;
   prediction.scheduler.max_sequences = memory.budgets.sequences;
-  const double length = replica.load.workload.input_tokens + replica.load.workload.output_tokens;
+  const double length = workload.input_tokens + workload.output_tokens;
   for (std::size_t kind = 0; kind < setup.shards.size(); ++kind) {
     const double held = setup.stages[memory.stage].kind_counts[kind];
     prediction.layer_kinds.push_back(
@@ -139,7 +190,7 @@ void add_memory(const ServingSetup& setup, const MemoryPlan& memory, const Repli
          .layers = setup.kind_counts[kind],
          .weights = setup.shards[kind].weight_size() * held,
          .request_cache = setup.shards[kind].cache.of(length, 1) * held,
-         .time_share = replica.run.kinds[kind] / (replica.run.busy * setup.pp)});
+         .time_share = member.record.details.kinds[kind] / (member.record.busy * setup.pp)});
   }
 }
 
@@ -166,34 +217,43 @@ MemoryUse memory_use(const ServingSetup& setup, const MemoryPlan& plan) {
           .requests = plan.requests * setup.attention_ranks() * setup.replicas};
 }
 
-Prediction summarise(const Fabric& fabric, const ServingSetup& setup, const MemoryPlan& memory,
-                     const std::vector<ReplicaKind>& kinds) {
+Prediction summarise(const Fabric& fabric, const std::vector<Service>& services) {
+  const Service& slowest = services.front();
+  const Member& busiest = busiest_of(slowest.decode);
+  const ServingSetup& setup = *busiest.setup;
   Prediction prediction;
   prediction.layout = {setup.tp, setup.pp, setup.ep, setup.replicas, setup.gpus};
-  const ReplicaKind& slowest = kinds.front();
-  add_throughput_and_latency(kinds, prediction);
-  add_time_shares(setup, slowest.run, prediction);
-  add_exposure(fabric, *slowest.steps, slowest.run, prediction);
-  add_memory(setup, memory, slowest, prediction);
+  add_throughput_and_latency(services, prediction);
+  add_features(slowest, busiest, prediction);
+  add_power(services, prediction);
+  add_time_shares(setup, busiest.record, prediction);
+  add_exposure(fabric, *busiest.steps, busiest.record, prediction);
+  add_memory(busiest, slowest.workload, prediction);
   prediction.bottleneck = bottleneck_of(prediction);
   return prediction;
 }
 
-void add_arrivals(const Fabric& fabric, const ReplicaKind& slowest, const ReplicaRun& flat_out,
+void add_arrivals(const Fabric& fabric, const Service& slowest, const Service& flat_out,
                   Prediction& prediction) {
-  const std::vector<ServedRequest>& requests = slowest.run.requests;
-  const double rate = *slowest.load.workload.requests_per_s;
+  const std::vector<ServedRequest>& requests = slowest.requests;
   const Duration arriving = requests.back().sent;
-  const ArrivalLoad& load = prediction.arrivals.emplace(ArrivalLoad{
-      .offered = rate * tokens_of(slowest.run) / static_cast<double>(requests.size()),
-      .capacity = prediction.layout.replicas * tokens_of(flat_out) / in_seconds(flat_out.length),
-      .drain = 1 - arriving / slowest.run.length});
+  if (arriving == Duration() && !slowest.workload.requests_per_s) {
+    return;
+  }
+  const double rate =
+      slowest.workload.requests_per_s.value_or(slowest.count / in_seconds(arriving));
+  const double services =
+      1.0 * prediction.layout.replicas / static_cast<double>(slowest.decode.size());
+  const ArrivalLoad& load = prediction.arrivals.emplace(
+      ArrivalLoad{.offered = rate * tokens_of(slowest) / slowest.count,
+                  .capacity = services * tokens_of(flat_out) / in_seconds(flat_out.length),
+                  .drain = 1 - arriving / slowest.length});
   const auto wait = [](const ServedRequest& request) { return request.first_token - request.sent; };
   const bool queue_grew =
       requests.size() > 1 && wait(requests.back()) - wait(requests.front()) > arriving * 0.03;
   if (queue_grew || load.offered > 1.03 * std::max(load.capacity, prediction.output_tok_s)) {
     prediction.warnings.add(fmt::format(
-        "{:g} requests/s is more than this deployment serves on {}, so its queue and TTFT grow "
+        "{:.4g} requests/s is more than this deployment serves on {}, so its queue and TTFT grow "
         "for as long as the run lasts",
         rate, fabric.spec().id));
   }

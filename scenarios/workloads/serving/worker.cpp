@@ -12,51 +12,55 @@
 namespace fabricast {
 
 ServingWorker::ServingWorker(const ServingSetup& setup, const MemoryPlan& memory, StepCosts& steps,
-                             RequestSource& source, const WorkerOptions& options)
+                             std::vector<ServedRequest>& requests, const WorkerOptions& options)
     : setup_(setup),
       steps_(steps),
-      source_(source),
       options_(options),
-      schedulers_(options.ranks,
-                  Scheduler(source.requests, setup.profile->policy, memory, setup.pp)),
       batches_(options.ranks),
       idle_(setup.pp),
-      stage_free_(setup.pp) {
-  record_.kinds.resize(setup.shards.size());
+      stage_free_(setup.pp),
+      steady_(setup.pp) {
+  schedulers_.reserve(options.ranks);
+  for (int rank = 0; rank < options.ranks; ++rank) {
+    schedulers_.emplace_back(requests, setup.profile->policy, memory,
+                             SchedulerShape{setup.pp, rank, options.role,
+                                            setup.settings.draft_tokens + 1.0, setup.yield});
+  }
+  record_.details.kinds.resize(setup.shards.size());
   std::iota(idle_.begin(), idle_.end(), 0);
 }
 
 Duration ServingWorker::plan() {
   fill_pipeline();
-  skip_steady_steps();
+  plan_skip();
   return next_event();
 }
 
 Duration ServingWorker::next_event() const {
-  return std::min(in_flight_.empty() ? forever : in_flight_.front().end,
-                  idle_.empty() ? forever : std::max(source_.next_arrival(), now_));
+  return std::min(in_flight_.empty() ? forever : in_flight_.front().end + jump_,
+                  idle_.empty() ? forever : std::max(next_delivery(), now_ + jump_));
 }
 
-void ServingWorker::wake() {
+const std::vector<StepOutcome>& ServingWorker::wake() {
+  take_skip();
+  outcomes_.clear();
   const Duration next = next_event();
   record_.busy += in_flight_.empty() ? Duration() : next - now_;
   now_ = next;
   if (in_flight_.empty() || now_ < in_flight_.front().end) {
     last_start_ = now_;
-    return;
+    return outcomes_;
   }
   idle_.push_back(in_flight_.front().micro_batch);
   in_flight_.pop_front();
   for (Scheduler& scheduler : schedulers_) {
-    for (int done = scheduler.finish(idle_.back(), now_); done > 0; --done) {
-      source_.answered(now_);
-    }
+    scheduler.finish(idle_.back(), now_, outcomes_);
   }
+  return outcomes_;
 }
 
 WorkerRecord ServingWorker::record() const {
   WorkerRecord record = record_;
-  record.length = now_;
   for (const Scheduler& scheduler : schedulers_) {
     record.evictions += scheduler.evictions();
     record.cache_was_full = record.cache_was_full || scheduler.cache_was_full();
@@ -66,8 +70,17 @@ WorkerRecord ServingWorker::record() const {
 
 void ServingWorker::fill_pipeline() {
   // An engine that plans a step while the one before runs sees no later arrivals.
-  while (source_.next_arrival() <= (setup_.overlapped && setup_.pp == 1 ? last_start_ : now_)) {
-    std::ranges::min_element(schedulers_, {}, &Scheduler::load)->enqueue(source_.take());
+  for (; next_delivery() <= (setup_.overlapped && setup_.pp == 1 ? last_start_ : now_);
+       inbox_.pop_front()) {
+    const Delivery& delivery = inbox_.front();
+    Scheduler& scheduler = delivery.rank >= 0
+                               ? schedulers_[delivery.rank]
+                               : *std::ranges::min_element(schedulers_, {}, &Scheduler::load);
+    if (delivery.fetched) {
+      scheduler.release_handed(delivery.request);
+    } else {
+      scheduler.enqueue(delivery.request);
+    }
   }
   while (!idle_.empty() && launch(idle_.back())) {
     idle_.pop_back();
@@ -84,7 +97,7 @@ bool ServingWorker::launch(int micro_batch) {
     return false;
   }
   steps_.time(batches_, step_);
-  account(1);
+  account(step_, 1);
   Duration time = now_;
   for (int stage = 0; stage < setup_.pp; ++stage) {
     const Duration start = std::max(time, stage_free_[stage]);
@@ -98,73 +111,84 @@ bool ServingWorker::launch(int micro_batch) {
   return true;
 }
 
-void ServingWorker::account(double repeats) {
-  StepClass& same = record_.classes.at(std::bit_width(static_cast<unsigned>(step_.tokens)));
+void ServingWorker::account(const PipelineStep& step, double repeats) {
+  StepClass& same = record_.classes.at(std::bit_width(static_cast<unsigned>(step.tokens)));
   same.steps += repeats;
-  same.tokens += step_.tokens * repeats;
-  same.split.add(step_.split, repeats);
-  same.prefill_attention += step_.prefill_attention * repeats;
-  for (std::size_t kind = 0; kind < step_.kinds.size(); ++kind) {
-    record_.kinds[kind] += step_.kinds[kind] * repeats;
-  }
+  same.tokens += step.tokens * repeats;
+  same.split.add(step.split, repeats);
+  same.prefill_attention += step.prefill_attention * repeats;
+  record_.details.add(step.details, repeats);
 }
 
 /// The time in which each micro-batch in flight takes one more step, `ahead` steps from now: the
 /// slowest one's way through the stages, or the busiest stage's work for them all.
-Duration ServingWorker::round_time(double ahead, double accounted) {
+Duration ServingWorker::round_time(double ahead) {
   Duration round;
   stage_work_.assign(setup_.pp, Duration());
-  for (const Flight& flight : in_flight_) {
+  for (std::size_t index = 0; const Flight& flight : in_flight_) {
     for (std::size_t rank = 0; rank < batches_.size(); ++rank) {
       batches_[rank] = schedulers_[rank].batch_after(flight.micro_batch, ahead);
     }
-    steps_.time(batches_, step_);
-    account(accounted);
-    round = std::max(round, step_.split.total());
+    PipelineStep& step = steady_[index++];
+    steps_.time(batches_, step);
+    round = std::max(round, step.split.total());
     for (int stage = 0; stage < setup_.pp; ++stage) {
-      stage_work_[stage] += step_.stages[stage];
+      stage_work_[stage] += step.stages[stage];
       round = std::max(round, stage_work_[stage]);
     }
   }
   return round;
 }
 
-void ServingWorker::skip_steady_steps() {
+void ServingWorker::plan_skip() {
+  rounds_ = 0;
+  jump_ = {};
   if (in_flight_.empty() || !options_.skip_steady_steps) {
     return;
   }
-  const Duration until_arrival = source_.next_arrival() - in_flight_.back().end;
-  double rounds = std::floor(until_arrival / (in_flight_.back().end - now_));
+  const Duration until_delivery = next_delivery() - in_flight_.back().end;
+  double rounds =
+      until_delivery > Duration() ? std::floor(until_delivery / (in_flight_.back().end - now_)) : 0;
   for (const Scheduler& scheduler : schedulers_) {
     rounds = rounds < 2 ? 0 : std::min(rounds, static_cast<double>(scheduler.steady_steps()));
   }
-  if (rounds >= 2 && until_arrival < forever) {
-    rounds = std::min(rounds, std::floor(until_arrival / round_time(rounds, 0)));
+  if (rounds >= 2 && until_delivery < forever) {
+    rounds = std::min(rounds, std::floor(until_delivery / round_time(rounds)));
   }
-  if (rounds < 2) {
+  if (rounds >= 2) {
+    rounds_ = rounds;
+    jump_ = round_time((rounds + 1) / 2) * rounds;
+  }
+}
+
+void ServingWorker::take_skip() {
+  if (rounds_ == 0) {
     return;
   }
-  const Duration jump = round_time((rounds + 1) / 2, rounds) * rounds;
   for (Scheduler& scheduler : schedulers_) {
-    scheduler.skip(static_cast<std::int64_t>(rounds));
+    scheduler.skip(static_cast<std::int64_t>(rounds_));
   }
-  for (Flight& flight : in_flight_) {
-    flight.end += jump;
+  for (std::size_t index = 0; Flight & flight : in_flight_) {
+    flight.end += jump_;
+    account(steady_[index++], rounds_);
   }
   for (int stage = 0; stage < setup_.pp; ++stage) {
     if (options_.trace != nullptr) {
-      options_.trace->add_span(track_of(stage), fmt::format("{} more rounds of decoding", rounds),
-                               stage_free_[stage], stage_free_[stage] + jump);
+      options_.trace->add_span(track_of(stage), fmt::format("{} more rounds of decoding", rounds_),
+                               stage_free_[stage], stage_free_[stage] + jump_);
     }
-    stage_free_[stage] += jump;
+    stage_free_[stage] += jump_;
   }
-  now_ += jump;
-  last_start_ += jump;
-  record_.busy += jump;
+  now_ += jump_;
+  last_start_ += jump_;
+  record_.busy += jump_;
+  rounds_ = 0;
+  jump_ = {};
 }
 
 std::string ServingWorker::track_of(int stage) const {
-  return "gpu" + to_text(setup_.gpus_of(0, stage));
+  return fmt::format("gpu{}{}", to_text(setup_.gpus_of(options_.replica, stage)),
+                     options_.role == WorkerRole::prefill ? " prefill" : "");
 }
 
 /// The layers' parts are gathered into one span each, below the step's own.
@@ -172,36 +196,30 @@ void ServingWorker::trace_step(int stage, Duration start) {
   const Batch& batch = *std::ranges::max_element(batches_, {}, &Batch::tokens);
   const std::string track = track_of(stage);
   const Duration length = step_.stages[stage];
-  options_.trace->add_span(track,
-                           batch.prefill > 0
-                               ? fmt::format("prefill {} + decode {}", batch.prefill, batch.decodes)
-                               : fmt::format("decode {}", batch.decodes),
-                           start, start + length);
+  const std::string earlier =
+      batch.earlier > 0 ? fmt::format(" after {} cached", batch.earlier) : "";
+  const std::string decode =
+      fmt::format("{} {}", batch.queries > 1 ? "verify" : "decode", batch.decodes);
+  options_.trace->add_span(
+      track,
+      batch.prefill > 0 ? fmt::format("prefill {}{} + {}", batch.prefill, earlier, decode) : decode,
+      start, start + length);
   const TimeSplit& split = step_.split;
+  const StepDetails& details = step_.details;
+  const double target_share = 1 - details.drafting / split.total();
   for (const auto& [name, part] :
-       {std::pair{"gemm", split.gemm}, std::pair{"attention", split.attention},
-        std::pair{"collectives", split.collectives()}}) {
+       {std::pair{"gemm", split.gemm * target_share},
+        std::pair{"attention", split.attention * target_share},
+        std::pair{"collectives", (split.collectives() - details.context_parallel) * target_share},
+        std::pair{"context-parallel collectives", details.context_parallel * target_share},
+        std::pair{"drafting", details.drafting}}) {
     const Duration end = start + length * (part / split.total());
     if (end > start) {
-      options_.trace->add_span(track, name, start, end);
+      options_.trace->add_span(
+          track, details.throttled > Duration() ? fmt::format("{}, power-limited", name) : name,
+          start, end);
     }
     start = end;
-  }
-}
-
-void run_workers(std::span<ServingWorker> workers) {
-  Engine clock({});
-  const auto set_alarm = [&](Tag worker) {
-    if (const Duration next = workers[worker].plan(); next < forever) {
-      clock.start_delay(next - clock.now(), worker);
-    }
-  };
-  for (Tag worker = 0; worker < workers.size(); ++worker) {
-    set_alarm(worker);
-  }
-  while (const std::optional<Completion> alarm = clock.next()) {
-    workers[alarm->tag].wake();
-    set_alarm(alarm->tag);
   }
 }
 

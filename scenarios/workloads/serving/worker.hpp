@@ -2,7 +2,6 @@
 
 #include <array>
 #include <deque>
-#include <span>
 #include <vector>
 
 #include "scenarios/workloads/serving/scheduler.hpp"
@@ -20,23 +19,32 @@ struct StepClass {
 };
 
 struct WorkerRecord {
-  /// From the first request to the last token, and the part of that with a step in flight.
-  Duration length;
+  /// With a step in flight.
   Duration busy;
   /// By octave of tokens.
   std::array<StepClass, 32> classes;
-  /// The kernels of each of the model's kinds of layer.
-  std::vector<Duration> kinds;
+  /// Summed over the steps, as PipelineStep has them.
+  StepDetails details;
   int evictions = 0;
   bool cache_was_full = false;
 };
 
 struct WorkerOptions {
+  int replica = 0;
   /// Attention ranks to simulate. Where they all do the same, one stands for all of them.
   int ranks = 1;
+  WorkerRole role = WorkerRole::both;
   Trace* trace = nullptr;
-  /// Whether to jump over runs of decode steps in which no request comes or goes.
   bool skip_steady_steps = true;
+};
+
+/// What reaches a worker: a request, or word that one's KV cache has been fetched from it.
+struct Delivery {
+  Duration time;
+  int request = 0;
+  /// Negative for the rank with the least load at that time.
+  int rank = -1;
+  bool fetched = false;
 };
 
 /// One copy of the model: a scheduler for each attention rank, feeding a pipeline of stages.
@@ -44,12 +52,21 @@ class ServingWorker {
  public:
   /// The arguments must outlive it.
   ServingWorker(const ServingSetup& setup, const MemoryPlan& memory, StepCosts& steps,
-                RequestSource& source, const WorkerOptions& options);
+                std::vector<ServedRequest>& requests, const WorkerOptions& options);
 
-  /// Starts the steps that can start, and says when to wake it; `forever` once it is done.
+  /// In order of time, which may lie ahead. Call `plan` again afterwards.
+  void receive(const Delivery& delivery) { inbox_.push_back(delivery); }
+  /// Starts the steps that can start, and says when to wake it; `forever` if it has nothing to do.
+  /// A run of steady steps that it means to skip is not taken until then, so a delivery may cut it
+  /// short.
   Duration plan();
-  /// Takes the event that `plan` foresaw: an arrival, or the end of a step.
-  void wake();
+  /// Takes the event that `plan` foresaw: a delivery, or the end of a step.
+  const std::vector<StepOutcome>& wake();
+
+  [[nodiscard]] Duration now() const { return now_; }
+  [[nodiscard]] int cached_tokens(int rank, const ServedRequest& request) const {
+    return schedulers_[rank].cached_tokens(request);
+  }
   [[nodiscard]] WorkerRecord record() const;
 
  private:
@@ -58,22 +75,27 @@ class ServingWorker {
     Duration end;
   };
 
+  [[nodiscard]] Duration next_delivery() const {
+    return inbox_.empty() ? forever : inbox_.front().time;
+  }
   void fill_pipeline();
   bool launch(int micro_batch);
-  void account(double repeats);
+  void account(const PipelineStep& step, double repeats);
   [[nodiscard]] Duration next_event() const;
-  Duration round_time(double ahead, double accounted);
-  void skip_steady_steps();
+  Duration round_time(double ahead);
+  void plan_skip();
+  void take_skip();
   [[nodiscard]] std::string track_of(int stage) const;
   void trace_step(int stage, Duration start);
 
   const ServingSetup& setup_;
   StepCosts& steps_;
-  RequestSource& source_;
   WorkerOptions options_;
   WorkerRecord record_;
+  std::deque<Delivery> inbox_;
   std::vector<Scheduler> schedulers_;
   std::vector<Batch> batches_;
+  std::vector<StepOutcome> outcomes_;
   PipelineStep step_;
   /// Micro-batches that are not in flight. Only the last can hold requests.
   std::vector<int> idle_;
@@ -81,11 +103,12 @@ class ServingWorker {
   std::deque<Flight> in_flight_;
   std::vector<Duration> stage_free_;
   std::vector<Duration> stage_work_;
+  /// The planned skip: so many rounds, their time, and the middle step of each flight.
+  double rounds_ = 0;
+  Duration jump_;
+  std::vector<PipelineStep> steady_;
   Duration now_;
   Duration last_start_;
 };
-
-/// Runs workers on one clock until all are done.
-void run_workers(std::span<ServingWorker> workers);
 
 }  // namespace fabricast

@@ -6,6 +6,7 @@
 
 #include <fmt/core.h>
 
+#include "scenarios/workloads/kernels/power.hpp"
 #include "scenarios/workloads/placement.hpp"
 #include "scenarios/workloads/training/step_graph.hpp"
 
@@ -41,6 +42,8 @@ class Trainer {
         parameters_(count_parameters(model).total),
         shards_(model.shards({.tp = 1.0 * job.tp, .expert_tp = job.tp})),
         kernels_(fabric_.spec().gpu, fabric_.parameters()),
+        throttling_(PowerModel(fabric_.spec().gpu, fabric_.parameters())
+                        .slowdown(fabric_.spec().gpu.power)),
         ranks_(fabric_.gpu_count() / job.tp),
         sharded_(job.strategy == Strategy::fsdp && ranks_ > 1),
         tensor_groups_(ranks_),
@@ -161,7 +164,8 @@ class Trainer {
     // Attention and the MLP each end in an all-reduce that nothing hides.
     const auto compute = [&](const Unit& unit, double forwards, Task weights) {
       for (int half = 0; half < 2; ++half) {
-        computed = graph.add_compute(unit.forward * forwards / 2, {computed, weights});
+        computed =
+            graph.add_compute(unit.forward * throttling_ * forwards / 2, {computed, weights});
         if (unit.is_layer && job_.tp > 1) {
           computed = graph.add_collective(curve(tensor_groups_, Operation::all_reduce),
                                           bf16_size * batches.tokens * model_.hidden, {computed});
@@ -203,6 +207,8 @@ class Trainer {
   double parameters_;
   std::vector<LayerShard> shards_;
   KernelModel kernels_;
+  /// Training keeps the tensor cores busy, so it wants all of the rated power.
+  double throttling_;
   int ranks_;
   bool sharded_;
   std::vector<GpuList> tensor_groups_;

@@ -1,7 +1,7 @@
 #include <algorithm>
 #include <random>
 
-#include "scenarios/workloads/serving/worker.hpp"
+#include "scenarios/workloads/serving/share_out.hpp"
 #include "tests/support/checks.hpp"
 #include "topologies/spec/load.hpp"
 
@@ -21,20 +21,20 @@ struct Bench {
       : requests(std::move(all)),
         scheduler(
             requests, policy,
-            {.kv_cache = bytes(capacity), .cache = {.per_token = bytes(1)}, .budgets = budgets},
-            1) {
+            {.kv_cache = bytes(capacity), .cache = {.per_token = bytes(1)}, .budgets = budgets}) {
     for (std::size_t i = 0; i < requests.size(); ++i) {
       scheduler.enqueue(static_cast<int>(i));
     }
     while (scheduler.load() > 0 && batches.size() < 100'000) {
       batches.push_back(scheduler.start(0));
-      scheduler.finish(0, seconds(static_cast<double>(batches.size())));
+      scheduler.finish(0, seconds(static_cast<double>(batches.size())), outcomes);
     }
   }
 
   std::vector<ServedRequest> requests;
   Scheduler scheduler;
   std::vector<Batch> batches;
+  std::vector<StepOutcome> outcomes;
 };
 
 TEST_CASE("prompts are cut to fill what decoding leaves of the token budget") {
@@ -115,20 +115,20 @@ TEST_CASE("skipping steady decode steps changes a run by less than one percent")
         CAPTURE(engine);
         CAPTURE(stages);
         CAPTURE(workload.input_tokens);
-        const ServingSetup setup = set_up(fabric,
-                                          {.model = load_model("qwen3-32b"),
-                                           .layout = {.tp = 1, .pp = stages},
-                                           .weights = DataType::fp8,
-                                           .engine = parse_engine(engine, ""),
-                                           .serving = Value::table({{"length_spread", 0.3}})},
-                                          fabric.parameters(), first_gpus(8));
-        const MemoryPlan memory = plan_memory(fabric, setup, workload);
-        StepCosts steps(setup, memory.budgets, KernelModel(fabric.spec().gpu, fabric.parameters()),
-                        ExchangePlanner(setup, collectives, {}).of_replica(0));
+        const ServingSetup setup =
+            set_up(fabric,
+                   {.model = load_model("qwen3-32b"),
+                    .layout = {.tp = 1, .pp = stages},
+                    .weights = DataType::fp8,
+                    .engine = parse_engine(engine, ""),
+                    .serving = Value::table({{"length_spread", 0.3}, {"requests", 100}})},
+                   fabric.parameters(), first_gpus(8));
+        const Pool pool{setup, plan_memory(fabric, setup, workload)};
         const auto mean_latency = [&](bool skip) {
-          RequestSource run(setup, workload, 100);
-          ServingWorker worker(setup, memory, steps, run, {.skip_steady_steps = skip});
-          run_workers({&worker, 1});
+          std::vector<Service> services =
+              plan_services(pool, nullptr, workload, collectives, fabric.parameters());
+          run_services(fabric, {}, services, {.skip_steady_steps = skip});
+          const Service& run = services.front();
           Duration sum;
           for (const ServedRequest& request : run.requests) {
             sum += request.last_token - request.sent;

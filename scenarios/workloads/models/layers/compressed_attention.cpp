@@ -51,6 +51,7 @@ struct CompressedAttention {
     shard.attention.push_back({.decode = own, .prefill = own, .tokens_per_entry = 1.0 * ratio});
     if (indexer) {
       shard.attention.back().reach = indexer->top;
+      shard.attention.back().selects = true;
       indexer->add_to(shard, hidden, q_rank, ratio, type);
     }
     return shard;

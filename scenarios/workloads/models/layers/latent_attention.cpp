@@ -39,6 +39,7 @@ struct LatentAttention {
       AttentionPass& pass = shard.attention.front();
       pass.prefill = pass.decode;
       pass.reach = indexer->top;
+      pass.selects = true;
       shard.cache.per_token = latent_entry_size(split.kv, cached);
     }
     if (indexer && !reuses_selection) {
