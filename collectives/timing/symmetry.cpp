@@ -78,8 +78,8 @@ class Survey {
     const Job& job = program.pipeline->job;
     const int thread = static_cast<int>(nodes_.size());
     const std::ptrdiff_t first_use = std::ssize(uses_);
-    nodes_.push_back(describe(method.algorithm, method.protocol, job.ranks, job.channels, job.rounds, job.slices,
-                              worker.steps, worker.channels));
+    nodes_.push_back(describe(method.algorithm, method.protocol, job.ranks, job.channels,
+                              job.rounds, job.slices, worker.steps, worker.channels));
     if (worker.shares_threads_of >= 0) {
       uses_.push_back({thread, thread - index + worker.shares_threads_of, describe(0)});
     }
@@ -132,7 +132,8 @@ class Survey {
 /// The fewest servers after which the NVSwitch domains and the network's leaves repeat.
 int servers_per_block(const ClusterSpec& cluster) {
   const std::int64_t leaf = cluster.oversubscription > 1 ? cluster.leaf_nodes : 1;
-  return static_cast<int>(std::min<std::int64_t>(cluster.nodes, std::lcm(leaf, cluster.nvlink_nodes)));
+  return static_cast<int>(
+      std::min<std::int64_t>(cluster.nodes, std::lcm(leaf, cluster.nvlink_nodes)));
 }
 
 /// An all-to-all has too many messages to survey, but treats all peers alike. Blocks of servers in

@@ -41,10 +41,10 @@ void check_steps(const std::vector<Program>& programs, const Symmetry& symmetry)
 
 /// Runs the first `rounds` of the longest pipeline, and the same share of the others.
 Execution execute_rounds(const std::vector<Call>& calls, const std::vector<Costs>& costs,
-                         double rounds, Workers workers, Trace* trace = nullptr) {
+                         double rounds, Simulated workers, Trace* trace = nullptr) {
   const double all_rounds = longest_of(calls).job.rounds;
   if (std::ssize(calls) * calls.front().group->ranks() < fewest_gpus_for_symmetry) {
-    workers = Workers::all;
+    workers = Simulated::all;
   }
   std::vector<std::unique_ptr<Schedule>> schedules;
   std::vector<Program> programs;
@@ -54,7 +54,7 @@ Execution execute_rounds(const std::vector<Call>& calls, const std::vector<Costs
     job.buffer.end = std::llround(static_cast<double>(job.buffer.end) * (rounds / all_rounds));
     job.rounds = std::max(1.0, rounds * (job.rounds / all_rounds));
     schedules.push_back(call.pipeline.make_schedule(job));
-    const std::int64_t grain = workers == Workers::all ? 1 : schedules.back()->grain();
+    const std::int64_t grain = workers == Simulated::all ? 1 : schedules.back()->grain();
     if (const std::int64_t size = job.buffer.end; size % grain != 0) {
       job.buffer.end += grain - size % grain;
       unpadded_share = static_cast<double>(size) / static_cast<double>(job.buffer.end);
@@ -64,7 +64,7 @@ Execution execute_rounds(const std::vector<Call>& calls, const std::vector<Costs
         {call.group, &call.pipeline, schedules.back().get(), &costs[programs.size()]});
   }
   const Symmetry symmetry =
-      workers == Workers::one_of_each_kind ? find_symmetry(programs) : no_symmetry(programs);
+      workers == Simulated::one_of_each_kind ? find_symmetry(programs) : no_symmetry(programs);
   check_steps(programs, symmetry);
   Execution execution = execute(programs, symmetry, trace);
   for (Bytes& carried : execution.carried) {
@@ -82,7 +82,8 @@ Duration link_time_of(const Fabric& fabric, const Execution& execution) {
   return longest;
 }
 
-Execution extrapolate(const std::vector<Call>& calls, const std::vector<Costs>& costs, Workers workers) {
+Execution extrapolate(const std::vector<Call>& calls, const std::vector<Costs>& costs,
+                      Simulated workers) {
   const Pipeline& longest = longest_of(calls);
   const double all = longest.job.rounds;
   const double fill = longest.rounds_to_fill;
@@ -133,8 +134,8 @@ CollapsedUplinks collapsed_by(const std::vector<Call>& calls) {
   if (!group.fabric().spec().pcie.collapse || group.wires_only()) {
     return {};
   }
-  return collapsed_uplinks(group.fabric(),
-                           execute_rounds(calls, costs_of(calls, {}), 1, Workers::all).root_crossings);
+  return collapsed_uplinks(
+      group.fabric(), execute_rounds(calls, costs_of(calls, {}), 1, Simulated::all).root_crossings);
 }
 
 /// Busiest first. Resources that differ only by rounding keep the fabric's order.
@@ -157,14 +158,15 @@ std::vector<Usage> load_of(const Fabric& fabric, const Execution& execution, Byt
 
 }  // namespace
 
-CollectiveResult time_calls(const std::vector<Call>& calls, Rounds rounds, Workers workers) {
+CollectiveResult time_calls(const std::vector<Call>& calls, Rounds rounds, Simulated workers) {
   const Fabric& fabric = calls.front().group->fabric();
   const Bytes size = bytes(static_cast<double>(calls.front().pipeline.job.buffer.size()));
   const CollapsedUplinks collapsed = collapsed_by(calls);
   const std::vector<Costs> costs = costs_of(calls, collapsed);
-  const Execution execution = rounds == Rounds::extrapolate
-                                  ? extrapolate(calls, costs, workers)
-                                  : execute_rounds(calls, costs, longest_of(calls).job.rounds, workers);
+  const Execution execution =
+      rounds == Rounds::extrapolate
+          ? extrapolate(calls, costs, workers)
+          : execute_rounds(calls, costs, longest_of(calls).job.rounds, workers);
   CollectiveResult result{.load = load_of(fabric, execution, size)};
   result.collapse_risk = collapsed.empty() && risks_collapse(execution.root_crossings);
   const Duration link_time = link_time_of(fabric, execution);
@@ -200,7 +202,7 @@ void trace_calls(const std::vector<Call>& calls, Trace& trace, Warnings& warning
     warnings.add(fmt::format("the trace shows the first {:.0f} of {:.0f} rounds, which repeat",
                              drawn, std::ceil(longest.job.rounds)));
   }
-  execute_rounds(calls, costs_of(calls, collapsed_by(calls)), drawn, Workers::all, &trace);
+  execute_rounds(calls, costs_of(calls, collapsed_by(calls)), drawn, Simulated::all, &trace);
 }
 
 }  // namespace fabricast

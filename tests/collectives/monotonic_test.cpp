@@ -73,7 +73,9 @@ TEST_CASE("under the same choice, a faster or lower-latency link is never slower
       const Bytes size = kib(4) * (1 << (random() % 18));
       const Method method = choose(slow, planned.rings(), operation, size).methods.front();
       const auto time_on = [&](const Group& group) {
-        return time_calls({{&group, make_pipeline(group, planned.rings(), operation, size, method)}}).time;
+        return time_calls(
+                   {{&group, make_pipeline(group, planned.rings(), operation, size, method)}})
+            .time;
       };
       const double ratio = time_on(fast) / time_on(slow);
       INFO("trial ", trial, ": ", operation_names(operation), " of ", to_text(size));
@@ -95,7 +97,8 @@ TEST_CASE("a long delay on one pair does not hide the slow pace of another") {
     return in_us(time_calls({{&communicator.group(), pipeline}}, rounds).time);
   };
   for (const char* latency : {"2us", "20us"}) {
-    CHECK(time_at(latency, Rounds::extrapolate) == within(0.01, time_at(latency, Rounds::simulate_all)));
+    CHECK(time_at(latency, Rounds::extrapolate) ==
+          within(0.01, time_at(latency, Rounds::simulate_all)));
   }
   CHECK(time_at("2us", Rounds::extrapolate) <= 1.001 * time_at("20us", Rounds::extrapolate));
 }

@@ -98,14 +98,14 @@ TEST_CASE("simulating one worker of each kind gives the result of simulating the
       std::vector<Call> calls;
       calls.reserve(groups.size());
       for (const Communicator& one : groups) {
-        calls.push_back({&one.group(),
-                         make_pipeline(one.group(), one.rings(), each.operation, size, each.method)});
+        calls.push_back({&one.group(), make_pipeline(one.group(), one.rings(), each.operation, size,
+                                                     each.method)});
       }
       const CollectiveResult quick = time_calls(calls);
-      const CollectiveResult padded = time_calls(calls, Rounds::extrapolate, Workers::all_padded);
+      const CollectiveResult padded = time_calls(calls, Rounds::extrapolate, Simulated::all_padded);
       CHECK(in_us(quick.time) == within(1e-6, in_us(padded.time)));
       CHECK(in_us(quick.time) ==
-            within(0.005, in_us(time_calls(calls, Rounds::extrapolate, Workers::all).time)));
+            within(0.005, in_us(time_calls(calls, Rounds::extrapolate, Simulated::all).time)));
       CHECK(quick.bottleneck == padded.bottleneck);
       CHECK(quick.collapse_risk == padded.collapse_risk);
       CHECK(std::ranges::equal(weights_of(fabric, quick), weights_of(fabric, padded),

@@ -37,9 +37,9 @@ void LayerShard::split_context(int ranks) {
     pass.decode.heads *= ranks;
     pass.held /= ranks;
   }
-  cache.per_token /= ranks;
-  cache.per_window_token /= ranks;
-  cache.index_per_token /= ranks;
+  cache.per_token = cache.per_token / ranks;
+  cache.per_window_token = cache.per_window_token / ranks;
+  cache.index_per_token = cache.index_per_token / ranks;
 }
 
 double LayerShard::dense_parameters() const {
