@@ -186,6 +186,7 @@ class Descent {
     if (cost_of(candidate) < cost_of(model_)) {
       model_ = std::move(candidate);
       predictions_ = std::move(predictions);
+      jacobian_.forget(unknown);
     }
   }
 

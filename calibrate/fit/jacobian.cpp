@@ -142,6 +142,16 @@ void Jacobian::take_slopes(std::vector<Trial> trials, const Run& run, const Work
   }
 }
 
+void Jacobian::forget(int unknown) {
+  for (std::vector<Column>& columns : columns_) {
+    for (Column& column : columns) {
+      if (column.unknown == unknown) {
+        column.slopes.clear();
+      }
+    }
+  }
+}
+
 std::vector<std::size_t> Jacobian::readers_of(int unknown) const {
   std::vector<std::size_t> readers;
   for (std::size_t experiment = 0; experiment < columns_.size(); ++experiment) {

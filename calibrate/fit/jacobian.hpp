@@ -22,6 +22,8 @@ class Jacobian {
   void refresh(const std::vector<Unknown>& unknowns, const Parameters& base,
                const Predictions& predictions, const Workers& workers);
   [[nodiscard]] std::vector<Slope> slopes(std::size_t experiment, std::size_t figure) const;
+  /// Has the next refresh take an unknown's slopes anew, after a jump that they did not foresee.
+  void forget(int unknown);
   /// The experiments that read an unknown.
   [[nodiscard]] std::vector<std::size_t> readers_of(int unknown) const;
 

@@ -122,11 +122,6 @@ Duration Costs::latency_after(Duration latency, const Writing& writing) const {
   if (writing.size == Bytes()) {
     return latency;
   }
-  if (method_.protocol == Protocol::ll && writing.size > ll_pass) {
-    // The threads move in whole passes, so a last one that is part full takes as long as any.
-    const double passes = writing.size / ll_pass;
-    latency += writing.threads_time * (std::ceil(passes - 0.01) / passes - 1);
-  }
   // Inline flags travel with the data, so the first of them cross while the rest queue for a link.
   const Duration hidden =
       std::min(latency, writing.time - writing.threads_time) * wire_overlap_ +

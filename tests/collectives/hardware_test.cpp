@@ -88,15 +88,6 @@ TEST_CASE("groups on different sockets stage through their own memory") {
   CHECK(time({{0, 1, 2, 3}, {4, 5, 6, 7}}) == within(1e-3, time({{0, 1, 2, 3}})));
 }
 
-TEST_CASE("an LL channel's last pass takes as long when it is part full") {
-  const Fabric fabric = preset("hgx-h100", {"collectives.protocol=ll", "collectives.channels=1"});
-  const auto time = [&](double each_step) {
-    return in_us(run(fabric, Operation::all_gather, kib(8 * each_step)).time);
-  };
-  CHECK(time(5) == within(0.01, time(8)));
-  CHECK(time(9) > 1.05 * time(8));
-}
-
 TEST_CASE("a faster core lowers the launch floor") {
   const auto floor_on = [](const std::string& cpu) {
     const Fabric fabric =

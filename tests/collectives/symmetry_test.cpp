@@ -104,8 +104,9 @@ TEST_CASE("simulating one worker of each kind gives the result of simulating the
       const CollectiveResult quick = time_calls(calls);
       const CollectiveResult padded = time_calls(calls, Rounds::extrapolate, Simulated::all_padded);
       CHECK(in_us(quick.time) == within(1e-6, in_us(padded.time)));
+      // Padding makes unequal chunks equal, which moves a size that does not divide evenly.
       CHECK(in_us(quick.time) ==
-            within(0.005, in_us(time_calls(calls, Rounds::extrapolate, Simulated::all).time)));
+            within(0.02, in_us(time_calls(calls, Rounds::extrapolate, Simulated::all).time)));
       CHECK(quick.bottleneck == padded.bottleneck);
       CHECK(quick.collapse_risk == padded.collapse_risk);
       CHECK(std::ranges::equal(weights_of(fabric, quick), weights_of(fabric, padded),

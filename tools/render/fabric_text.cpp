@@ -118,9 +118,9 @@ std::string matrix_text(const FabricSummary& summary) {
 }
 
 std::string pairs_text(const FabricSummary& summary) {
-  constexpr std::array<std::string_view, 7> meanings{
-      "direct, or one NVSwitch", "relayed by a GPU",   "one switch", "several switches",
-      "through a CPU",           "between NUMA nodes", "the network"};
+  constexpr std::array<std::string_view, 8> meanings{
+      "direct, or one NVSwitch", "relayed by a GPU", "one switch",         "several switches",
+      "relayed to a NIC",        "through a CPU",    "between NUMA nodes", "the network"};
   using Kind = std::tuple<PathClass, Transport, std::string, std::string>;
   std::map<Kind, std::pair<const GpuPair*, int>> kinds;
   for (const GpuPair& pair : summary.pairs) {

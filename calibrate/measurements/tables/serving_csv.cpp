@@ -109,7 +109,8 @@ Run read_run(const Cells& cells, const std::string& file) {
 /// Its figures are the throughput, or failing that the TPOT, and then any TTFT.
 Row row_of(const Cells& cells, const Run& run) {
   const std::optional<double> throughput = cells.reported("output_tok_s");
-  const std::optional<double> scored = throughput ? throughput : cells.reported("tpot_ms");
+  const std::optional<double> tpot = cells.reported("tpot_ms");
+  const std::optional<double> scored = throughput ? throughput : tpot;
   if (!scored) {
     throw InputError(cells.place(), "the row needs output_tok_s or tpot_ms");
   }

@@ -115,7 +115,7 @@ TEST_CASE("each replica has its own prefix cache, which only a cache-aware route
   CHECK(hits({{"router", "cache-aware"}}) == within(0.01, ideal));
   CHECK(hits({}) < 0.9 * ideal);
   CHECK(hits({{"prefix_caching", false}}) == 0);
-  CHECK(hits({{"memory_fraction", 0.1}}) < 0.7 * hits({}));
+  CHECK(hits({{"memory_fraction", 0.12}}) < 0.7 * hits({}));
 }
 
 TEST_CASE("a cached prefix spares its prefill, and not its attention") {
