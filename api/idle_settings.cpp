@@ -4,16 +4,34 @@
 
 #include <fmt/core.h>
 
+#include "api/fields.hpp"
 #include "base/json.hpp"
 #include "base/text.hpp"
 
 namespace fabricast {
 namespace {
 
+/// The fields, less those that repeat the settings whether or not a figure changes.
+Value figures_in(const Value& fields) {
+  if (fields.is(Value::Kind::list)) {
+    return list_of(fields.items(), figures_in);
+  }
+  if (!fields.is(Value::Kind::table)) {
+    return fields;
+  }
+  Value kept = Value::table();
+  for (const auto& [key, value] : fields.entries()) {
+    if (key != "launch" && key != "fabric_file") {
+      kept.append(key, figures_in(value));
+    }
+  }
+  return kept;
+}
+
 /// Empty if the command refuses these keys.
 std::string fields_under(const Command& command, const Value& keys) {
   try {
-    return to_json(command.run(Arguments(command, keys))->fields());
+    return to_json(figures_in(command.run(Arguments(command, keys))->fields()));
   } catch (const InputError&) {
     return "";
   } catch (const DoesNotFit&) {
@@ -26,7 +44,7 @@ std::string fields_under(const Command& command, const Value& keys) {
 void warn_of_idle_settings(const Arguments& arguments, Result& result) {
   const Command& command = arguments.command();
   const bool any = arguments.has("--set") || arguments.has("--calibration");
-  const std::string fields = any && result.repeatable ? to_json(result.fields()) : "";
+  const std::string fields = any && result.repeatable ? to_json(figures_in(result.fields())) : "";
   Value keys = arguments.keys();
   keys.erase("trace");
   for (const std::string flag : {"--set", "--calibration"}) {

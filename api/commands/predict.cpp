@@ -4,6 +4,7 @@
 
 #include "api/fields.hpp"
 #include "api/flags.hpp"
+#include "scenarios/studies/launch.hpp"
 
 namespace fabricast {
 namespace {
@@ -74,6 +75,7 @@ PredictResult::PredictResult(PredictRequest given)
     terms = request.predictor.error_terms(request.deployment, workload, prediction);
   };
   parallel_for(runs.size(), predict, request.workers);
+  launch = launch_command(request.predictor.fabric(), request.deployment, request.workloads);
   warnings = request.predictor.fabric().spec().warnings;
   for (const PredictedRun& run : runs) {
     warnings.add(run.prediction.warnings);
@@ -104,6 +106,7 @@ Value PredictResult::fields() const {
        {"prefill_gpus", runs.front().prediction.prefill_gpus},
        {"input_tokens", runs.front().workload.input_tokens},
        {"output_tokens", runs.front().workload.output_tokens},
+       {"launch", launch},
        {"results", list_of(runs, run_fields)}});
 }
 

@@ -28,6 +28,8 @@ struct PredictResult : Result {
   PredictRequest request;
   /// For each workload.
   std::vector<PredictedRun> runs;
+  /// Shell lines that start the deployment.
+  std::string launch;
 };
 
 }  // namespace fabricast

@@ -24,10 +24,11 @@ std::vector<std::string> pieces(std::string_view line) {
   return {all.begin(), all.end()};
 }
 
-/// The JSON less its warnings.
+/// The JSON less its warnings and the launch command, which repeats the settings.
 std::string figures_of(const CliResult& result) {
   Value document = parse_json(result.out, "output");
   document.erase("warnings");
+  document.erase("launch");
   return to_json(document);
 }
 

@@ -126,7 +126,8 @@ std::string text_of(const PredictResult& result) {
                                              : column("clients", "concurrency");
   const Value& rows = fields.at("results");
   return heading + result_table(rows, load, first.is_open() || first.log) +
-         (result.request.explain ? explanation(rows, load) : "");
+         (result.request.explain ? explanation(rows, load) : "") +
+         fmt::format("\nTo start it:\n{}\n", result.launch);
 }
 
 std::string text_of(const TrainResult& result) {
