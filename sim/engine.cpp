@@ -63,7 +63,7 @@ struct Engine::State {
   std::vector<Crossed> crossed;
   std::vector<Path> paths;
   std::vector<MaxMinSolver::Term> terms;
-  Network network;
+  FlowNetwork network;
 
   std::vector<Task> tasks;
   std::vector<int> free_tasks;

@@ -16,7 +16,7 @@ double at_or_zero(const std::vector<double>& values, int index) {
 
 }  // namespace
 
-void Network::start(int path, FlowSet::Flow flow, double now) {
+void FlowNetwork::start(int path, FlowSet::Flow flow, double now) {
   if (flow.task >= std::ssize(path_of_task_)) {
     path_of_task_.resize(2 * static_cast<std::size_t>(flow.task) + 32);
   }
@@ -31,7 +31,7 @@ void Network::start(int path, FlowSet::Flow flow, double now) {
   paths_.start(path, flow, now);
 }
 
-double Network::next_finish(double now) {
+double FlowNetwork::next_finish(double now) {
   if (reduced_) {
     const auto affected = reduced_->flows.share_out(now);
     reduced_->solves += affected.empty() ? 0 : 1;
@@ -45,14 +45,14 @@ double Network::next_finish(double now) {
   return current().next_finish();
 }
 
-std::span<const int> Network::share_out_in_full(double now) {
+std::span<const int> FlowNetwork::share_out_in_full(double now) {
   if (reduced_) {
     expand(now);
   }
   return paths_.share_out(now);
 }
 
-std::span<const int> Network::finish(double now, double horizon) {
+std::span<const int> FlowNetwork::finish(double now, double horizon) {
   finished_.clear();
   current().finish(now, horizon, finished_);
   if (reduced_) {
@@ -63,12 +63,12 @@ std::span<const int> Network::finish(double now, double horizon) {
   return finished_;
 }
 
-double Network::bounding(int constraint) const {
+double FlowNetwork::bounding(int constraint) const {
   return at_or_zero(paths_.bounding(), constraint) + at_or_zero(reduced_bounding_, constraint) +
          (reduced_ ? at_or_zero(reduced_->flows.bounding(), constraint) : 0);
 }
 
-void Network::try_to_reduce(double now) {
+void FlowNetwork::try_to_reduce(double now) {
   // A try also passes over the idle paths, though quickly.
   const std::size_t cost = paths_.busy_lanes() + solver().variable_count() / 32;
   const std::size_t disturbed = solver().bystanders() - bystanders_at_last_try_;
@@ -89,7 +89,7 @@ void Network::try_to_reduce(double now) {
   reduced_ = Reduced{std::move(reduction), std::move(flows)};
 }
 
-void Network::expand(double now) {
+void FlowNetwork::expand(double now) {
   for (const auto& flow : reduced_->flows.take_all(now)) {
     paths_.start(path_of_task_[flow.task], flow, now);
   }

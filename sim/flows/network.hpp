@@ -12,7 +12,7 @@ namespace fabricast {
 
 /// Flows on paths. Each path has a lane of its own, until events disturb so many bystanders that a
 /// Reduction pays. The flows then move to its fewer lanes, and back when it ceases to hold.
-class Network {
+class FlowNetwork {
  public:
   int add_path(std::span<const MaxMinSolver::Term> terms) { return paths_.add_lane(terms); }
   /// Task numbers are small, and unique among the flows in flight.

@@ -1,6 +1,7 @@
 #include "scenarios/workloads/serving/prefix_cache.hpp"
 
 #include <algorithm>
+#include <ranges>
 
 namespace fabricast {
 namespace {
@@ -46,12 +47,12 @@ int PrefixCache::pin(const LoggedRequest& prompt) {
 
 int PrefixCache::unpin(const LoggedRequest& prompt) {
   int shared = 0;
-  for (auto id = prompt.blocks.rbegin(); id != prompt.blocks.rend(); ++id) {
-    Block& block = blocks_.at(*id);
+  for (const auto id : std::views::reverse(prompt.blocks)) {
+    Block& block = blocks_.at(id);
     if (--block.pins > 0) {
       shared += block.tokens;
     } else {
-      block.place = unpinned_.insert(unpinned_.end(), *id);
+      block.place = unpinned_.insert(unpinned_.end(), id);
       unpinned_tokens_ += block.tokens;
     }
   }
