@@ -111,6 +111,7 @@ CollectiveResult Communicator::run(Operation operation, Bytes size, Trace* trace
                               fastest_alone(each, its_rings, operation, size, choice.methods)));
   }
   CollectiveResult result = time_calls(calls);
+  result.mechanism = mechanism_of(group().fabric(), result);
   result.warnings = std::move(warnings);
   for (std::size_t index = 0; index < state_->groups.size(); ++index) {
     add_caveats(state_->groups[index], state_->rings[index], result);

@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "base/error.hpp"
+#include "collectives/mechanism.hpp"
 #include "collectives/operation.hpp"
 #include "topologies/graph/fabric.hpp"
 
@@ -23,6 +24,7 @@ struct CollectiveResult {
   int channels = 0;
   /// The busiest resource or channels; latency or launch if the message is too small for either.
   Bottleneck bottleneck;
+  Mechanism mechanism;
   /// The fabric's resources in use, busiest first, with the weighted bytes each carried for one
   /// byte of the message.
   std::vector<Usage> load;

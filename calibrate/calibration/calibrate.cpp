@@ -12,6 +12,7 @@
 #include "base/text.hpp"
 #include "calibrate/calibration/benchmarks.hpp"
 #include "calibrate/calibration/diagnosis.hpp"
+#include "calibrate/calibration/residuals.hpp"
 #include "calibrate/fit/fitter.hpp"
 #include "calibrate/measurements/scores.hpp"
 #include "topologies/spec/calibrated.hpp"
@@ -229,6 +230,7 @@ CalibrationResult calibrate(const Evidence& evidence, const FabricSpec& spec,
     fitted = unfitted;
   }
   warn_of_surprises(estimates, known, result.warnings);
+  estimates.merge(residuals_of(fitted));
   for (const auto& [key, estimate] : estimates) {
     calibration.parameters[key] = estimate;
   }

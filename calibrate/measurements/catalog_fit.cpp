@@ -121,15 +121,13 @@ std::map<std::string, Parameters> left_out_fits(const std::vector<Fit>& stages,
 /// other servers' rows alone. Returns the former.
 Estimates size_error_bars(const Table& table, const std::vector<RowResult>& left_out_rows,
                           Parameters& fitted, std::map<std::string, Parameters>& left_out) {
+  Estimates sizes = table.size_errors(left_out_rows);
+  fitted.set(sizes);
   for (auto& fit : left_out) {
     std::vector<RowResult> others = left_out_rows;
     std::erase_if(others, [&](const RowResult& row) { return row.machine.server == fit.first; });
-    if (others.size() < left_out_rows.size()) {
-      fit.second.set(table.size_errors(others));
-    }
+    fit.second.set(others.size() < left_out_rows.size() ? table.size_errors(others) : sizes);
   }
-  Estimates sizes = table.size_errors(left_out_rows);
-  fitted.set(sizes);
   return sizes;
 }
 

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <functional>
+#include <memory>
 #include <string>
 #include <vector>
 
@@ -9,6 +10,8 @@
 
 // A table of measurements, whatever it measures, with the means to simulate its rows.
 namespace fabricast {
+
+struct ErrorSources;
 
 /// What a row was measured on: a fabric, or for a kernel one kind of GPU.
 struct Machine {
@@ -39,6 +42,8 @@ struct RowOutcome {
   /// How the simulator got there, as a table; null if it has nothing to say.
   Value details;
   std::string refusal;
+  /// Of the first figure, if the simulator knows them.
+  std::shared_ptr<const ErrorSources> errors;
 };
 
 /// Refuses a row by throwing an InputError or DoesNotFit.

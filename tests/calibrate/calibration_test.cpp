@@ -16,7 +16,7 @@ FabricSpec healthy() { return load_fabric_spec({.fabric = "dual-switch-144"}); }
 
 /// A link, a root complex, a latency and a GPU that differ from the catalog by these factors.
 const std::map<std::string, double> hidden_factors{{"pcie_efficiency.pex89144", 0.9},
-                                                   {"socket_efficiency.zen4", 0.85},
+                                                   {"root_peer_efficiency.zen4", 0.85},
                                                    {"staged_copy_efficiency", 1.12},
                                                    {"kernel_base.blackwell-rtx", 1.25},
                                                    {"gemm_bandwidth.blackwell-rtx", 0.9}};

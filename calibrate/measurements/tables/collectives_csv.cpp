@@ -6,9 +6,11 @@
 #include <fmt/core.h>
 
 #include "base/text.hpp"
+#include "calibrate/measurements/intervals.hpp"
 #include "calibrate/measurements/tables/cells.hpp"
 #include "calibrate/measurements/tables/readers.hpp"
 #include "collectives/communicator.hpp"
+#include "topologies/catalog/error_terms.hpp"
 
 namespace fabricast {
 namespace {
@@ -47,15 +49,20 @@ Row row_of(const Sweep& sweep, const TimedSize& timed) {
 Simulator simulator_of(const Fabric& fabric, Operation operation, const GpuList& named) {
   const GpuList gpus = named.empty() ? first_gpus(fabric.gpu_count()) : named;
   fabric.check_gpus(gpus, "gpus");
-  return [operation, communicator = Communicator(fabric, {gpus}, fabric.spec().collectives)](
+  return [fabric, operation,
+          communicator = Communicator(fabric, {gpus}, fabric.spec().collectives)](
              const Row& row) -> RowOutcome {
     const CollectiveResult result =
         communicator.run(operation, bytes(row.columns.at("bytes").as_number()));
+    auto errors = std::make_shared<ErrorSources>();
+    add_collective_errors({{result.mechanism, 1}}, fabric.spec().id, fabric.parameters(), *errors);
     return {.predicted = {in_us(result.time)},
             .details = Value::table({{"algorithm", algorithm_names(result.algorithm)},
                                      {"protocol", protocol_names(result.protocol)},
                                      {"channels", result.channels},
-                                     {"bottleneck", to_text(result.bottleneck)}})};
+                                     {"bottleneck", to_text(result.bottleneck)},
+                                     {"mechanism", result.mechanism.kind}}),
+            .errors = std::move(errors)};
   };
 }
 
@@ -101,7 +108,11 @@ Setup setup_of(const Sweep& sweep, Machine machine,
 }
 
 Table collectives_table(std::string_view text, const std::string& file, Machines& machines) {
-  Table table{.rows_worth_fitting = 50, .reads_afresh = true, .weighs_by_source = true};
+  Table table{.rows_worth_fitting = 50,
+              .reads_afresh = true,
+              .weighs_by_source = true,
+              .review = [](const auto& rows) { return interval_findings(rows, Ratios::ignored); },
+              .size_errors = [](const auto& rows) { return error_sizes(rows, Ratios::ignored); }};
   for (const Sweep& sweep : read_sweeps(text, file, machines.warnings)) {
     const Machine& machine = machines.find(sweep.fabric, sweep.rows.front().place + ": fabric");
     const MeasuredFabric fabric = machines.fabric(machine, sweep.overrides);

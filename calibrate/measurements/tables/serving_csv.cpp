@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <cmath>
 #include <list>
 #include <map>
 #include <memory>
@@ -8,6 +9,7 @@
 #include <fmt/core.h>
 
 #include "base/text.hpp"
+#include "calibrate/measurements/intervals.hpp"
 #include "calibrate/measurements/tables/cells.hpp"
 #include "calibrate/measurements/tables/readers.hpp"
 #include "calibrate/measurements/tables/serving_findings.hpp"
@@ -132,6 +134,15 @@ Row row_of(const Cells& cells, const Run& run) {
   return row;
 }
 
+/// How far the result moves for each unit of a parameter's members.
+double weight_of(const ErrorSources& errors, std::string_view parameter) {
+  double weight = 0;
+  for (const auto& [key, group] : errors.sized) {
+    weight = std::hypot(weight, key.starts_with(parameter) ? deviation_of(group.weights) : 0);
+  }
+  return weight;
+}
+
 RowOutcome outcome_of(const Predictor& predictor, const Run& run, const Row& row) {
   if (!run.refusal.empty()) {
     throw InputError(run.refusal);
@@ -145,10 +156,11 @@ RowOutcome outcome_of(const Predictor& predictor, const Run& run, const Row& row
           Value::table({{"predicted_ttft_ms", in_ms(prediction.ttft)},
                         {"communication_share", prediction.communication_share},
                         {"bottleneck", to_text(prediction.bottleneck)},
-                        {"interval_factor", interval_around(1, predictor.error_terms(errors)).high},
-                        {"parts_error", deviation_of(errors.parts)},
-                        {"compute_error_weight", deviation_of(errors.compute)},
-                        {"communication_error_weight", deviation_of(errors.communication)}})};
+                        {"interval_factor", interval_around(1, errors.terms()).high},
+                        {"parts_error", deviation_of(errors.fixed)},
+                        {"compute_error_weight", weight_of(errors, "compute_error")},
+                        {"communication_error_weight", weight_of(errors, "communication_error")}}),
+      .errors = std::make_shared<const ErrorSources>(errors)};
   outcome.predicted.resize(row.figures.size());
   return outcome;
 }
@@ -159,7 +171,7 @@ Table serving_table(std::string_view text, const std::string& file, Machines& ma
   Table table{.rows_worth_fitting = 40,
               .weighs_by_source = true,
               .review = serving_findings,
-              .size_errors = serving_error_sizes};
+              .size_errors = [](const auto& rows) { return error_sizes(rows, Ratios::judged); }};
   const auto runs = std::make_shared<std::vector<Run>>();
   std::map<std::string, std::size_t> positions;
   for (Cells cells(text, file, {"fabric", "model", "input", "output", "concurrency"},

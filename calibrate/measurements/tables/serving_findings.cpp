@@ -2,7 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
-#include <limits>
+#include <iterator>
 #include <map>
 #include <set>
 #include <string>
@@ -10,8 +10,8 @@
 #include "base/json.hpp"
 #include "base/statistics.hpp"
 #include "base/text.hpp"
+#include "calibrate/measurements/intervals.hpp"
 #include "calibrate/measurements/scores.hpp"
-#include "scenarios/workloads/serving/predict.hpp"
 
 namespace fabricast {
 namespace {
@@ -88,77 +88,7 @@ std::vector<double> pipeline_rankings(const std::vector<RowResult>& results,
   return agreements;
 }
 
-double log_error_of(const RowResult& result) { return std::abs(std::log1p(*deviation_of(result))); }
-
-/// 1 for each row within its interval, else 0. A TPOT gets the interval of its run's throughput.
-std::vector<double> within_intervals(const std::vector<RowResult>& results) {
-  std::vector<double> inside(results.size());
-  std::ranges::transform(results, inside.begin(), [](const RowResult& result) {
-    return deviation_of(result) &&
-           log_error_of(result) <=
-               std::log(result.outcome.details.at("interval_factor").as_number());
-  });
-  return inside;
-}
-
-struct IntervalSample {
-  double error = 0;
-  double parts = 0;
-  double compute = 0;
-  double communication = 0;
-  double weight = 0;
-};
-
-/// The quantile loss, which is least for intervals that hold 80% of the weight and are no wider
-/// than that needs.
-double interval_loss(const std::vector<IntervalSample>& samples, double compute,
-                     double communication) {
-  double loss = 0;
-  for (const IntervalSample& sample : samples) {
-    const double beyond =
-        sample.error - eighty_percent * std::hypot(sample.parts, compute * sample.compute,
-                                                   communication * sample.communication);
-    loss += sample.weight * std::max(0.8 * beyond, -0.2 * beyond);
-  }
-  return loss;
-}
-
 }  // namespace
-
-Estimates serving_error_sizes(const std::vector<RowResult>& results) {
-  constexpr std::size_t fewest_rows = 20;
-  std::map<std::string, double> rows;
-  for (const RowResult& result : results) {
-    ++rows[result.machine.name];
-  }
-  std::vector<IntervalSample> samples;
-  for (const RowResult& result : results) {
-    if (deviation_of(result)) {
-      const auto detail = [&](const char* key) {
-        return result.outcome.details.at(key).as_number();
-      };
-      // Midway between counting each row and counting each machine.
-      samples.push_back({log_error_of(result), detail("parts_error"),
-                         detail("compute_error_weight"), detail("communication_error_weight"),
-                         1 / std::sqrt(rows[result.machine.name])});
-    }
-  }
-  Estimates best;
-  double least = std::numeric_limits<double>::infinity();
-  // Each from 0.02 to 0.8, in steps of 5%.
-  constexpr int sizes = 77;
-  const auto size = [](int step) { return 0.02 * std::pow(1.05, step); };
-  for (int pair = 0; pair < sizes * sizes && samples.size() >= fewest_rows; ++pair) {
-    const double compute = size(pair / sizes);
-    const double communication = size(pair % sizes);
-    if (const double loss = interval_loss(samples, compute, communication); loss < least) {
-      least = loss;
-      best = {{"compute_error", {compute, 0, Basis::fitted}},
-              {"communication_error", {communication, 0, Basis::fitted}}};
-    }
-  }
-  return best;
-}
 
 std::vector<Finding> serving_findings(const std::vector<RowResult>& results) {
   std::vector<Finding> findings;
@@ -181,7 +111,7 @@ std::vector<Finding> serving_findings(const std::vector<RowResult>& results) {
   add_share("pipelines_ranked_without_nvlink",
             "Pipelines ranked against tensor parallelism as measured, NVLink off",
             pipeline_rankings(results, "pcie"));
-  add_share("interval_coverage", "Runs within their 80% interval", within_intervals(results));
+  std::ranges::move(interval_findings(results, Ratios::judged), std::back_inserter(findings));
   return findings;
 }
 

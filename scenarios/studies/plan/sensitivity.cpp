@@ -145,7 +145,7 @@ double chance_to_stay_ahead(const std::vector<const Option*>& options) {
     std::vector<std::pair<std::size_t, double>> terms;
   };
   const Option& winner = *options.front();
-  std::map<std::string, std::size_t> sources;
+  std::map<ErrorSource, std::size_t> sources;
   std::vector<Margin> margins;
   for (std::size_t index = 1; index < options.size(); ++index) {
     const Option& rival = *options[index];

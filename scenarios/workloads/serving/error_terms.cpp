@@ -1,172 +1,73 @@
 #include <algorithm>
 #include <cmath>
-#include <numbers>
-#include <utility>
-#include <vector>
 
 #include <fmt/core.h>
 
+#include "base/text.hpp"
 #include "scenarios/workloads/serving/engines.hpp"
 #include "scenarios/workloads/serving/predict.hpp"
 
-// Two errors measured on left-out machines, for computing and for communicating, plus the
-// uncertainty of each part. Each moves a throughput by the share of time that hangs on it.
+// The errors of a serving prediction. Each moves the throughput by the share of time that hangs on
+// it, and its name holds just what it depends on, so that runs which have that in common share it.
 namespace fabricast {
 namespace {
 
-/// Of a standard deviation, when its variance is split evenly between two terms.
-constexpr double half = 1 / std::numbers::sqrt2;
+/// Two runs of one benchmark differ by about this much.
+constexpr double benchmark_noise = 0.02;
 
-void add(ErrorTerms& terms, const std::string& name, double term) {
-  if (term > 0) {
-    terms[name] += term;
-  }
-}
-
-void scale(ErrorTerms& terms, double factor) {
-  for (auto& [name, term] : terms) {
-    term *= factor;
-  }
-}
-
-/// A GPU architecture, CPU family or switch, and the parameters that matter for some of the time.
-struct PartInUse {
-  std::string member;
-  std::vector<std::string_view> parameters;
-  double share = 0;
-};
-
-/// Adds the uncertainty of a part's parameters to `parts`. A part that no measurement has touched
-/// may also behave in ways that the model lacks, so it adds to `left_out` as well.
-void add_part(const PartInUse& part, const Parameters& parameters, ErrorTerms& parts,
-              ErrorTerms& left_out) {
-  const double share = part.share / static_cast<double>(part.parameters.size());
-  bool measured = false;
-  for (const std::string_view name : part.parameters) {
-    const std::string key = fmt::format("{}.{}", name, part.member);
-    const Estimate estimate = parameters.estimate(key);
-    if (estimate.basis == Basis::calibrated) {
-      // Two calibrations of one part err independently. A calibrated parameter may stand in for
-      // others, and so be less certain by itself than the catalog's without the time being so.
-      add(parts, fmt::format("{} = {}", key, estimate.value),
-          share * std::min(estimate.uncertainty, Parameters::catalog().estimate(key).uncertainty));
-    } else {
-      add(parts, key, share * estimate.uncertainty);
-    }
-    measured = measured || estimate.basis == Basis::calibrated || estimate.basis == Basis::fitted;
-  }
-  add(left_out, fmt::format("unmeasured {} of {}", part.parameters.front(), part.member),
-      measured ? 0 : part.share);
-}
-
-/// Whether a calibration set a parameter of the collectives that is pooled or belongs to a part.
-bool collectives_calibrated(const Parameters& parameters, const std::vector<PartInUse>& parts) {
-  return std::ranges::any_of(parameters.estimates(), [&](const auto& entry) {
-    const std::string& key = entry.first;
-    const auto owns = [&](const PartInUse& part) { return key.ends_with("." + part.member); };
-    return entry.second.basis == Basis::calibrated && definition_of(key).group == "collectives" &&
-           (key.find('.') == std::string::npos || std::ranges::any_of(parts, owns));
-  });
+void add_gpu_parameter(const std::string& key, double share, const Parameters& parameters,
+                       ErrorSources& sources) {
+  // A calibrated parameter may stand in for others, and so be less certain by itself than the
+  // catalog's without the time being so.
+  const Estimate own = parameters.estimate(key);
+  const double most = own.basis == Basis::calibrated
+                          ? Parameters::catalog().estimate(key).uncertainty
+                          : own.uncertainty;
+  sources.add(key, share * std::min(own.uncertainty, most));
 }
 
 void add_compute(const GpuPart& gpu, const Parameters& parameters, const Deployment& deployment,
                  const Workload& workload, const Prediction& prediction, ErrorSources& sources) {
-  const Exposure& exposure = prediction.exposure;
-  add_part({gpu.architecture, {"gemm_bandwidth"}, exposure.gpu_memory}, parameters, sources.parts,
-           sources.compute);
-  add_part({gpu.architecture, {"gemm_compute", "tensor_power"}, exposure.gpu_arithmetic},
-           parameters, sources.parts, sources.compute);
+  add_gpu_parameter("gemm_bandwidth." + gpu.architecture, prediction.exposure.gpu_memory,
+                    parameters, sources);
+  add_gpu_parameter("gemm_compute." + gpu.architecture, prediction.exposure.gpu_arithmetic,
+                    parameters, sources);
 
-  const std::string run =
-      fmt::format("{} on {}, {} in {}, {}/{}", profile_of(deployment.engine).parameters, gpu.id,
-                  deployment.model.id, data_type_names(deployment.weight_type()),
-                  workload.input_tokens, workload.output_tokens);
+  const std::string engine = profile_of(deployment.engine).parameters;
+  const std::string weights = data_type_names(deployment.weight_type());
+  const std::string run = fmt::format("{} serving {} in {}, {}/{}", engine, deployment.model.id,
+                                      weights, workload.input_tokens, workload.output_tokens);
+  const TimeShares& shares = prediction.shares;
   const Layout& layout = prediction.layout;
-  const double term = half * (1 - prediction.communication_share);
-  add(sources.compute, run, term);
-  add(sources.compute,
-      fmt::format("{}, tp {} pp {} ep {}, {} clients", run, layout.tp.value_or(1), layout.pp,
-                  layout.ep, workload.clients.value_or(0)),
-      term);
-}
-
-/// An error of the collectives that is the fabric's own, except that another fabric with the same
-/// kind of bottleneck shares it as far as its collectives take about as long. It is spread over the
-/// two nearest levels of a scale of their time, which keeps its size and fades the overlap.
-void add_own_error(const std::string& path, const Prediction& prediction, double term,
-                   ErrorTerms& terms) {
-  constexpr double between_levels = 1.4;
-  const auto& [limit, from, to] = prediction.bottleneck;
-  const std::string kind = fmt::format("{}.{}.{}", static_cast<int>(limit),
-                                       static_cast<int>(from.kind), static_cast<int>(to.kind));
-  const double share = prediction.communication_share;
-  const double level = std::log(share / (1 - share)) / std::log(between_levels);
-  const double angle = (level - std::floor(level)) * std::numbers::pi / 2;
-  const auto name = [&](double at) {
-    return fmt::format("{}, bound by {}, level {}", path, kind, at);
+  // A stage that waits does so for the others' work.
+  const double working = 1 - shares.bubbles;
+  const auto add = [&](const char* kind, double share, const std::string& of) {
+    sources.add(fmt::format("{} of {}", kind, of), share, fmt::format("compute_error.{}", kind),
+                parameters);
   };
-  add(terms, name(std::floor(level)), term * std::cos(angle));
-  add(terms, name(std::floor(level) + 1), term * std::sin(angle));
+  add(deployment.model.experts() > 0 ? "experts" : "dense", shares.gemm / working,
+      fmt::format("{} on {} in {}", engine, gpu.id, weights));
+  add("attention", shares.attention / working,
+      fmt::format("{} on {} for {}", engine, gpu.id, deployment.model.id));
+  add("overhead", shares.overhead / working, run);
+  add("layout", 1 - prediction.communication_share,
+      fmt::format("{} on {}, tp {} pp {} ep {}, {} clients", run, gpu.id, layout.tp.value_or(1),
+                  layout.pp, layout.ep, workload.clients.value_or(0)));
+  add("run", 1, run);
 }
 
-void add_communication(const FabricSpec& fabric, const Parameters& parameters,
-                       const Prediction& prediction, ErrorSources& sources) {
-  const Exposure& exposure = prediction.exposure;
-  double bound_by_channels = 0;
-  for (const auto& [bottleneck, share] : exposure.bottlenecks) {
-    const bool channels = bottleneck.kind == Bottleneck::Kind::channels ||
-                          bottleneck.kind == Bottleneck::Kind::staging_channels;
-    bound_by_channels += channels ? share : 0;
-  }
-  const std::string& gpu = fabric.gpu.architecture;
-  std::vector<PartInUse> parts{
-      {gpu, {"nvlink_efficiency"}, exposure.through_nvlink},
-      {gpu, {"channel_rate"}, bound_by_channels},
-      {gpu, {"kernel_base", "flag_latency"}, prediction.shares.collective_latency}};
-  for (const CpuSpec& cpu : fabric.cpus) {
-    parts.push_back({cpu.part.family,
-                     {"staged_efficiency", "root_peer_efficiency", "socket_efficiency"},
-                     exposure.through_cpu / static_cast<double>(fabric.cpus.size())});
-  }
-  for (const SwitchSpec& chip : fabric.switches) {
-    parts.push_back({chip.part ? chip.part->id : "ideal-switch",
-                     {"pcie_efficiency"},
-                     exposure.through_switch / static_cast<double>(fabric.switches.size())});
-  }
-  for (const PartInUse& part : parts) {
-    add_part(part, parameters, sources.parts, sources.communication);
-  }
-  add(sources.parts, "network_efficiency",
-      exposure.through_network * parameters.estimate("network_efficiency").uncertainty);
-  add(sources.communication, "collapse on " + fabric.id, 2 * exposure.collapse_risk);
-
-  const double share = prediction.communication_share;
-  const auto mostly = [&](double part, const char* name) { return part > share / 2 ? name : ""; };
-  const std::string path = fmt::format(
-      "collectives over{}{}{}{}", mostly(exposure.through_nvlink, " NVLink"),
-      mostly(exposure.through_switch, " switches"), mostly(exposure.through_cpu, " CPUs"),
-      mostly(exposure.through_network, " a network"));
-  add(sources.communication, path, half * share);
-  add_own_error(path, prediction, half * share, sources.communication);
-  if (collectives_calibrated(parameters, parts)) {
-    scale(sources.communication, parameters.estimate("calibrated_error").value);
-  }
+void add_communication(const Fabric& fabric, const Parameters& parameters,
+                       const Deployment& deployment, const Prediction& prediction,
+                       ErrorSources& sources) {
+  // The collectives' own tables size these, and a fit of serving leaves them alone.
+  ErrorSources alone;
+  add_collective_errors(prediction.exposure.mechanisms, fabric.spec().id, parameters, alone);
+  sources.fixed.merge(alone.terms());
+  sources.add(fmt::format("collectives inside {}", profile_of(deployment.engine).parameters),
+              prediction.communication_share, "communication_error", parameters);
 }
 
 }  // namespace
-
-double deviation_of(const ErrorTerms& terms) {
-  double variance = 0;
-  for (const auto& [name, term] : terms) {
-    variance += term * term;
-  }
-  return std::sqrt(variance);
-}
-
-Interval interval_around(double value, const ErrorTerms& terms) {
-  const double factor = std::exp(eighty_percent * deviation_of(terms));
-  return {.low = value / factor, .high = value * factor};
-}
 
 Interval interval_of(const Prediction& prediction, const ErrorTerms& terms) {
   Interval interval = interval_around(prediction.output_tok_s, terms);
@@ -177,52 +78,36 @@ Interval interval_of(const Prediction& prediction, const ErrorTerms& terms) {
   return interval;
 }
 
-ErrorTerms terms_of_ratio(const ErrorTerms& a, const ErrorTerms& b) {
-  ErrorTerms ratio = a;
-  for (const auto& [name, term] : b) {
-    ratio[name] -= term;
-  }
-  return ratio;
-}
-
-double chance_above_one(double ratio, const ErrorTerms& terms) {
-  const double deviation = std::max(deviation_of(terms), 1e-12);
-  return std::erfc(-std::log(ratio) / deviation * half) / 2;
+std::string calibrated_error_key(const Deployment& deployment) {
+  std::string member =
+      lower_case(fmt::format("{}-{}-{}", profile_of(deployment.engine).parameters,
+                             deployment.model.id, data_type_names(deployment.weight_type())));
+  std::ranges::replace(member, '_', '-');
+  return "calibrated_error." + member;
 }
 
 ErrorSources Predictor::error_sources(const Deployment& deployment, const Workload& workload,
                                       const Prediction& prediction) const {
   ErrorSources sources;
   add_compute(fabric().spec().gpu, *parameters_, deployment, workload, prediction, sources);
-  if (prediction.communication_share > 0) {
-    add_communication(fabric().spec(), *parameters_, prediction, sources);
+  add_communication(fabric(), *parameters_, deployment, prediction, sources);
+  if (const Estimate left = parameters_->estimate(calibrated_error_key(deployment));
+      left.basis == Basis::calibrated) {
+    sources.scale(left.value);
+    sources.add("noise in the benchmark of " + fabric().spec().id, benchmark_noise);
   }
   if (const std::optional<ArrivalLoad>& arrivals = prediction.arrivals) {
     // Speed only shortens the end of the run, unless an error uses up the spare capacity.
     const double spare = std::log(arrivals->capacity / prediction.output_tok_s);
-    const double exposed = 1 - spare / (eighty_percent * deviation_of(error_terms(sources)));
-    for (ErrorTerms* terms : {&sources.parts, &sources.compute, &sources.communication}) {
-      scale(*terms, std::min(1.0, std::max(exposed, arrivals->drain)));
-    }
+    const double exposed = 1 - spare / (eighty_percent * deviation_of(sources.terms()));
+    sources.scale(std::min(1.0, std::max(exposed, arrivals->drain)));
   }
   return sources;
 }
 
-ErrorTerms Predictor::error_terms(const ErrorSources& sources) const {
-  ErrorTerms terms = sources.parts;
-  for (const auto& [key, unit_terms] : {std::pair{"compute_error", &sources.compute},
-                                        std::pair{"communication_error", &sources.communication}}) {
-    const double size = parameters_->estimate(key).value;
-    for (const auto& [name, term] : *unit_terms) {
-      terms[name] += size * term;
-    }
-  }
-  return terms;
-}
-
 ErrorTerms Predictor::error_terms(const Deployment& deployment, const Workload& workload,
                                   const Prediction& prediction) const {
-  return error_terms(error_sources(deployment, workload, prediction));
+  return error_sources(deployment, workload, prediction).terms();
 }
 
 }  // namespace fabricast

@@ -65,7 +65,7 @@ Prediction Predictor::predict(const Deployment& deployment, const Workload& work
   std::iter_swap(services.begin(), std::ranges::max_element(services, {}, [](auto& it) {
                    return it.decode.front().record.busy;
                  }));
-  Prediction prediction = summarise(fabric(), services);
+  Prediction prediction = summarise(services);
   if (workload.is_open()) {
     Service queued = flat_out(services.front());
     run(fabric(), {&queued, 1}, {});

@@ -7,7 +7,9 @@
 
 #include "base/error.hpp"
 #include "base/parallel.hpp"
+#include "collectives/mechanism.hpp"
 #include "scenarios/workloads/serving/deployment.hpp"
+#include "topologies/catalog/error_terms.hpp"
 #include "topologies/graph/fabric.hpp"
 
 namespace fabricast {
@@ -64,12 +66,7 @@ struct Exposure {
   double gpu_memory = 0;
   /// Collective time by what limits it.
   std::map<Bottleneck, double> bottlenecks;
-  /// Collective time by whether the bytes pass through a CPU, a PCIe switch, NVLink or a network.
-  double through_cpu = 0;
-  double through_switch = 0;
-  double through_nvlink = 0;
-  double through_network = 0;
-  double collapse_risk = 0;
+  MechanismShares mechanisms;
 };
 
 /// What speculation, context parallelism, a power limit and separate prefill did.
@@ -129,35 +126,10 @@ struct Prediction {
   [[nodiscard]] std::size_t gpu_count() const { return layout.gpus.size() + prefill_gpus.size(); }
 };
 
-/// Standard deviations on either side of a normal distribution's central 80%.
-inline constexpr double eighty_percent = 1.2815515655446004;
-
-/// An 80% interval.
-struct Interval {
-  double low = 0;
-  double high = 0;
-};
-
-/// How far the logarithm of a throughput moves when each independent source of error moves by one
-/// standard deviation. Two predictions share the errors that have the same name.
-using ErrorTerms = std::map<std::string, double>;
-double deviation_of(const ErrorTerms& terms);
-Interval interval_around(double value, const ErrorTerms& terms);
 /// Of its throughput, which cannot pass the load that is offered.
 Interval interval_of(const Prediction& prediction, const ErrorTerms& terms);
-/// The terms of a / b, in which shared errors cancel.
-ErrorTerms terms_of_ratio(const ErrorTerms& a, const ErrorTerms& b);
-/// The chance that a ratio with these terms is really above one.
-double chance_above_one(double ratio, const ErrorTerms& terms);
-
-/// A prediction's errors by origin, so that a fit can size the last two.
-struct ErrorSources {
-  /// From the uncertainty of the parts' parameters.
-  ErrorTerms parts;
-  /// For each unit of the parameters compute_error and communication_error.
-  ErrorTerms compute;
-  ErrorTerms communication;
-};
+/// Set by a calibration on this deployment's benchmark, to the share of its error that is left.
+std::string calibrated_error_key(const Deployment& deployment);
 
 class CollectiveCache;
 
@@ -180,7 +152,6 @@ class Predictor {
                                        const Prediction& prediction) const;
   [[nodiscard]] ErrorSources error_sources(const Deployment& deployment, const Workload& workload,
                                            const Prediction& prediction) const;
-  [[nodiscard]] ErrorTerms error_terms(const ErrorSources& sources) const;
 
  private:
   std::shared_ptr<const CollectiveCache> collectives_;

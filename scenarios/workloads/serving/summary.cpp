@@ -128,32 +128,7 @@ void add_time_shares(const ServingSetup& setup, const WorkerRecord& run, Predict
   prediction.scheduler.cache_was_full = run.cache_was_full;
 }
 
-void add_collective(const Fabric& fabric, const CollectiveResult& result, double share,
-                    Exposure& exposure) {
-  bool cpu = false;
-  bool pcie_switch = false;
-  bool nvlink = false;
-  bool network = false;
-  for (const Usage& usage : result.load) {
-    nvlink = nvlink || fabric.medium(usage.resource) == Medium::nvlink;
-    network = network || fabric.medium(usage.resource) == Medium::network;
-    if (const Link* link = fabric.link_of(usage.resource)) {
-      for (const int end : {link->a, link->b}) {
-        cpu = cpu || fabric.nodes()[end].kind == NodeKind::cpu;
-        pcie_switch = pcie_switch || fabric.nodes()[end].kind == NodeKind::pcie_switch;
-      }
-    }
-  }
-  exposure.bottlenecks[result.bottleneck] += share;
-  exposure.through_cpu += cpu ? share : 0;
-  exposure.through_switch += pcie_switch ? share : 0;
-  exposure.through_nvlink += nvlink ? share : 0;
-  exposure.through_network += network ? share : 0;
-  exposure.collapse_risk += result.collapse_risk ? share : 0;
-}
-
-void add_exposure(const Fabric& fabric, const StepCosts& steps, const WorkerRecord& run,
-                  Prediction& prediction) {
+void add_exposure(const StepCosts& steps, const WorkerRecord& run, Prediction& prediction) {
   Duration total;
   for (const StepClass& same : run.classes) {
     total += same.split.total();
@@ -170,7 +145,8 @@ void add_exposure(const Fabric& fabric, const StepCosts& steps, const WorkerReco
     exposure.gpu_arithmetic += arithmetic;
     exposure.gpu_memory += kernels - arithmetic;
     for (const CollectiveUse& use : steps.collectives_of(tokens, same.split.collectives())) {
-      add_collective(fabric, *use.result, use.time / total, exposure);
+      exposure.bottlenecks[use.result->bottleneck] += use.time / total;
+      exposure.mechanisms[use.result->mechanism] += use.time / total;
       prediction.warnings.add(use.result->warnings);
     }
   }
@@ -217,7 +193,7 @@ MemoryUse memory_use(const ServingSetup& setup, const MemoryPlan& plan) {
           .requests = plan.requests * setup.attention_ranks() * setup.replicas};
 }
 
-Prediction summarise(const Fabric& fabric, const std::vector<Service>& services) {
+Prediction summarise(const std::vector<Service>& services) {
   const Service& slowest = services.front();
   const Member& busiest = busiest_of(slowest.decode);
   const ServingSetup& setup = *busiest.setup;
@@ -227,7 +203,7 @@ Prediction summarise(const Fabric& fabric, const std::vector<Service>& services)
   add_features(slowest, busiest, prediction);
   add_power(services, prediction);
   add_time_shares(setup, busiest.record, prediction);
-  add_exposure(fabric, *busiest.steps, busiest.record, prediction);
+  add_exposure(*busiest.steps, busiest.record, prediction);
   add_memory(busiest, slowest.workload, prediction);
   prediction.bottleneck = bottleneck_of(prediction);
   return prediction;

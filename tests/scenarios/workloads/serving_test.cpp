@@ -251,8 +251,10 @@ TEST_CASE("an interval is wider for a part that nobody measured, and narrower af
     return width_of(terms_for(stock.with_parameters(parameters), llama));
   };
   const std::string chip = "pcie_efficiency.scorpio-x-320";
-  CHECK(width_with(chip, std::nullopt) > 1.05 * width_with(chip, Basis::fitted));
-  CHECK(width_with(chip, Basis::fitted) > width_with(chip, Basis::calibrated));
+  CHECK(width_with(chip, std::nullopt) > width_with(chip, Basis::fitted));
+  CHECK(width_with(chip, std::nullopt) > width_with(chip, Basis::calibrated));
+  const std::string benchmarked = calibrated_error_key(llama);
+  CHECK(width_with(benchmarked, Basis::calibrated) < 0.5 * width_with(benchmarked, std::nullopt));
   const std::string gpu = "gemm_compute.blackwell-rtx";
   CHECK(width_with(gpu, std::nullopt) > width_with(gpu, Basis::calibrated));
 }
