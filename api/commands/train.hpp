@@ -9,6 +9,8 @@ struct TrainRequest {
   TrainingJob job;
   Fabric fabric;
   Model model;
+  bool explain = false;
+  std::optional<std::string> trace_file;
 };
 
 struct TrainResult : Result {

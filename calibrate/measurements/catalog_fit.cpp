@@ -78,12 +78,23 @@ Fit fit_stage(const std::vector<Table>& tables, const std::vector<std::string>& 
 }
 
 /// Collectives are fitted to their own tables alone, so that they do not make up for the errors
-/// of a workload's model. The other groups are fitted together.
+/// of a workload's model. Kernels and serving are fitted together, and training on top of them all.
 std::vector<std::vector<std::string>> stages_of(const std::vector<std::string>& groups) {
-  if (groups.size() == 1 || groups.front() != parameter_groups().front()) {
-    return {groups};
+  std::vector<std::vector<std::string>> stages;
+  for (const std::string& group : groups) {
+    if (group != "serving" || !holds(groups, "kernels")) {
+      stages.emplace_back();
+    }
+    stages.back().push_back(group);
   }
-  return {{groups.front()}, {groups.begin() + 1, groups.end()}};
+  return stages;
+}
+
+/// Whether a workload is fitted on top of groups that are not.
+bool rests_on_catalog(const std::vector<std::string>& groups) {
+  const auto fitted = [&](const std::string& group) { return holds(groups, group); };
+  return (fitted("serving") || fitted("training")) &&
+         !(fitted("collectives") && fitted("kernels") && fitted("serving"));
 }
 
 Parameters start_of(const std::vector<std::string>& groups, bool warm) {
@@ -168,7 +179,7 @@ CatalogFit fit_catalog(const CatalogFitRequest& request) {
   if (!std::ranges::all_of(stages, &Fit::converged) && request.options.rounds > 0) {
     result.warnings.add("the fit was still improving when its rounds ran out; raise --rounds");
   }
-  if (result.groups.back() == parameter_groups().back() && result.groups != parameter_groups()) {
+  if (rests_on_catalog(result.groups)) {
     result.warnings.add(
         "the other groups kept the catalog's values, which may have seen these machines; only a "
         "fit of all groups leaves a machine out wholly");

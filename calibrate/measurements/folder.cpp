@@ -29,6 +29,7 @@ constexpr std::array table_kinds{
     TableKind{"kernels_attention", "kernels", attention_table},
     TableKind{"kernels_moe", "kernels", experts_table},
     TableKind{"serving", "serving", serving_table},
+    TableKind{"training", "training", training_table},
 };
 
 /// Empty if the folder has no such table.

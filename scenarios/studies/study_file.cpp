@@ -223,14 +223,6 @@ ServedModel read_served_model(const Value& model, const Value& keys, const Study
   return served;
 }
 
-TrainingJob read_training_job(const Value& keys) {
-  const Value& strategy = keys.at("strategy");
-  return {.strategy = strategy_names.parse(strategy.as_text(), strategy.place()),
-          .tp = count_at(keys, "tp", most_gpus).value_or(1),
-          .batch_tokens = keys.at("batch_tokens").as_count(1, most_batch_tokens),
-          .sequence = keys.at("sequence").as_count(1, most_sequence_tokens)};
-}
-
 Workload read_lengths(const Value& value) {
   if (value.is(Value::Kind::table)) {
     return {value.at("input").as_count(1, most_tokens),

@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "scenarios/studies/layout_search.hpp"
-#include "scenarios/workloads/training/training.hpp"
+#include "scenarios/workloads/training/job.hpp"
 #include "topologies/spec/load.hpp"
 
 // What scenario files and plan files have in common. Every reader throws an InputError with the
@@ -64,7 +64,6 @@ std::optional<int> count_at(const Value& keys, std::string_view key, int highest
 Layout read_layout(const Value& keys);
 /// From weights, kv, engine and serving.
 Deployment read_deployment(Model model, Layout layout, const Value& keys);
-TrainingJob read_training_job(const Value& keys);
 
 inline const std::vector<std::string> deployment_keys{"weights", "kv", "engine", "layout",
                                                       "serving"};

@@ -104,6 +104,25 @@ std::string explanation(const Value& rows, const Column& load) {
          layer_kinds(rows, load) + features(rows, load);
 }
 
+std::string training_explanation(const Value& rows) {
+  return "\nMemory per GPU, GB\n" +
+         table_of(rows,
+                  {figures("weights", "weights_gb"), figures("gradients", "gradients_gb"),
+                   figures("optimiser", "optimiser_gb"), figures("activations", "activations_gb"),
+                   figures("buffers", "buffers_gb")}) +
+         "\nThe step on the busiest GPU, ms\n" +
+         table_of(rows,
+                  {figures("forward", "forward_ms"), figures("recompute", "recompute_ms"),
+                   figures("backward", "backward_ms"), figures("optimiser", "optimiser_ms"),
+                   figures("waiting for host", "host_wait_ms"), figures("bubble", "bubble_ms"),
+                   figures("exposed communication", "exposed_communication_ms")}) +
+         "\nIts collectives if each ran alone, ms\n" +
+         table_of(rows, {figures("tensor-parallel", "tensor_collectives_ms"),
+                         figures("gradients", "gradient_collectives_ms"),
+                         figures("weights", "weight_collectives_ms"),
+                         figures("pipeline", "pipeline_sends_ms")});
+}
+
 }  // namespace
 
 std::string text_of(const PredictResult& result) {
@@ -131,19 +150,31 @@ std::string text_of(const PredictResult& result) {
 }
 
 std::string text_of(const TrainResult& result) {
-  const auto& [job, fabric, model] = result.request;
-  const MicroBatches& batches = result.step.micro_batches;
+  const TrainRequest& request = result.request;
+  const TrainingJob& job = request.job;
+  const TrainingStep& step = result.step;
+  const MicroBatches& batches = step.micro_batches;
   const std::string heading = fmt::format(
-      "{} on {}: {} over {} ranks of tp {}{}, each in {} micro-batch{} of {:.0f} tokens{}",
-      model.id, title_of(fabric.spec()), strategy_names(job.strategy), result.step.data_parallel,
-      job.tp, placement_text(result.step.gpus), batches.count, batches.count == 1 ? "" : "es",
-      batches.tokens, batches.recompute ? ", recomputing activations" : "");
+      "{} on {}: {} in {}{}, {} over {} rank{} of tp {} and pp {}{}, each in {} micro-batch{} of "
+      "{:.0f} tokens, recomputation {}",
+      request.model.id, title_of(request.fabric.spec()), job.trainer,
+      precision_names(job.precision),
+      job.lora_rank > 0 ? fmt::format(" with LoRA of rank {}", job.lora_rank) : "",
+      strategy_names(job.strategy), step.data_parallel, step.data_parallel == 1 ? "" : "s", job.tp,
+      job.pp, placement_text(step.gpus), batches.count, batches.count == 1 ? "" : "es",
+      batches.tokens, recompute_names(batches.recompute));
+  const auto interval = [](const Value& row) {
+    return cell_of(row, "tok_s_low", "{:.0f}") + cell_of(row, "tok_s_high", " to {:.0f}");
+  };
+  const Value rows = result.rows();
   return wrapped(heading) + "\n" +
-         table_of(
-             result.rows(),
-             {column("step ms", "step_ms", "{:.1f}"), column("tokens/s", "tok_s", "{:.0f}"),
-              column("exposed communication", "communication_share", "{:.0f}%"),
-              column("GB per GPU", "memory_gb", "{:.1f}"), column("bottleneck", "bottleneck")});
+         table_of(rows, {column("step ms", "step_ms", "{:.1f}"),
+                         column("tokens/s", "tok_s", "{:.0f}"),
+                         {"80% interval", interval},
+                         column("exposed communication", "communication_share", "{:.0f}%"),
+                         column("GB per GPU", "memory_gb", "{:.1f}"),
+                         column("bottleneck", "bottleneck")}) +
+         (request.explain ? training_explanation(rows) : "");
 }
 
 }  // namespace fabricast

@@ -17,5 +17,6 @@ Table gemm_table(std::string_view text, const std::string& file, Machines& machi
 Table attention_table(std::string_view text, const std::string& file, Machines& machines);
 Table experts_table(std::string_view text, const std::string& file, Machines& machines);
 Table serving_table(std::string_view text, const std::string& file, Machines& machines);
+Table training_table(std::string_view text, const std::string& file, Machines& machines);
 
 }  // namespace fabricast

@@ -108,7 +108,7 @@ class ScenarioReader {
       baselines = other.cells(keys.place());
     }
     if (measure.metric == Metric::train_tok_s || measure.baseline_metric == Metric::train_tok_s) {
-      keys.at("training").allow_keys({"strategy", "tp", "batch_tokens", "sequence"});
+      keys.at("training").allow_keys(training_job_keys());
       measure.training = read_training_job(keys.at("training"));
     }
     for (const Cell& cell : own.cells(keys.place())) {

@@ -6,7 +6,7 @@
 
 #include "scenarios/studies/economics.hpp"
 #include "scenarios/studies/study_file.hpp"
-#include "scenarios/workloads/training/training.hpp"
+#include "scenarios/workloads/training/job.hpp"
 
 // A scenario file as checked plain data. docs/scenarios.md describes the file.
 namespace fabricast {

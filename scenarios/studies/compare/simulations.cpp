@@ -5,6 +5,8 @@
 
 #include <fmt/core.h>
 
+#include "scenarios/workloads/training/training.hpp"
+
 namespace fabricast {
 namespace {
 
@@ -70,7 +72,7 @@ Reading read_training(const Fabric& fabric, const Model& model, const Measure& m
     const TrainingStep step =
         train_step(CollectiveCache(fabric), model, measure.training, measure.place);
     return {Sample{step.tok_s, step.terms},
-            fmt::format("{} trains {:.0f} tok/s ({}; not validated)", fabric.spec().id, step.tok_s,
+            fmt::format("{} trains {:.0f} tok/s ({})", fabric.spec().id, step.tok_s,
                         communication_text(step.communication_share, step.bottleneck))};
   } catch (const DoesNotFit& error) {
     return {.account = error.what()};

@@ -2,34 +2,17 @@
 
 #include <string>
 
-#include "collectives/collective_curve.hpp"
 #include "scenarios/workloads/serving/predict.hpp"
+#include "scenarios/workloads/training/partition.hpp"
+#include "scenarios/workloads/training/step_graph.hpp"
 
 namespace fabricast {
 
-enum class Strategy { ddp, fsdp };
-inline constexpr EnumNames<Strategy, 2> strategy_names{"strategy", {"ddp", "fsdp"}};
-
-inline constexpr int most_batch_tokens = 1 << 30;
-inline constexpr int most_sequence_tokens = 1 << 24;
-
-/// One optimiser step in bf16 with Adam, on all GPUs of a fabric.
-struct TrainingJob {
-  Strategy strategy = Strategy::fsdp;
-  int tp = 1;
-  /// Of all GPUs together.
-  int batch_tokens = 0;
-  int sequence = 0;
-};
-
-/// How one data-parallel rank gets through its share of the batch.
-struct MicroBatches {
-  int count = 1;
-  double tokens = 0;
-  /// Whether the backward pass recomputes each layer in place of keeping its activations.
-  bool recompute = false;
-  /// The peak on one GPU.
-  Bytes memory;
+/// A step's errors for each unit of the parameters training_compute_error and
+/// training_communication_error, so that a fit can size them.
+struct TrainingErrors {
+  ErrorTerms compute;
+  ErrorTerms communication;
 };
 
 struct TrainingStep {
@@ -38,19 +21,37 @@ struct TrainingStep {
   /// The part of the step that compute does not hide.
   double communication_share = 0;
   int data_parallel = 1;
-  /// With `tp` varying fastest.
+  /// With `tp` varying fastest and `pp` slowest.
   GpuList gpus;
   MicroBatches micro_batches;
+  TrainingMemory memory;
+  /// What each activity would take alone, on the stage whose kernels take longest.
+  ActivityTimes busy;
+  /// What that stage waits for the host, and for other stages. With its kernels and the exposed
+  /// communication, these make up the step.
+  Duration host_wait;
+  Duration bubble;
   /// What limits the collectives that take the most time, or the kernels if they are nearly hidden.
   Bottleneck bottleneck;
-  /// Assumed, since no measured training run backs them.
+  /// Of `tok_s`.
   ErrorTerms terms;
+  TrainingErrors errors;
   Warnings warnings;
 };
 
-/// Replays the step on the engine, with or without recomputation, whichever fits and is faster.
-/// Throws DoesNotFit, or an InputError at `tp_place` for a `tp` that cannot split the job.
+/// Replays the step on the engine. Where the job leaves micro-batches or recomputation open, the
+/// fastest choice that fits is taken. Throws DoesNotFit, or an InputError for a job that the model
+/// or the fabric cannot take: at `place`, or without one at the flag that is wrong.
 TrainingStep train_step(const CollectiveCache& collectives, const Model& model,
-                        const TrainingJob& job, const std::string& tp_place = "--tp");
+                        const TrainingJob& job, const std::string& place = "");
+
+struct TrainingOptions {
+  std::string place;
+  /// For kernels and trainers, in place of the fabric's.
+  const Parameters* parameters = nullptr;
+  Trace* trace = nullptr;
+};
+TrainingStep simulate_training(const CollectiveCache& collectives, const Model& model,
+                               const TrainingJob& job, const TrainingOptions& options);
 
 }  // namespace fabricast
