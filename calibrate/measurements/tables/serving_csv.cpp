@@ -20,6 +20,9 @@ namespace {
 
 /// TTFT hangs on scheduler settings that sources seldom state.
 constexpr double ttft_weight = 0.5;
+/// A larger run with separate prefill is only scored: its KV transfers are thousands of flows, and
+/// would cost a fit more than all other rows together.
+constexpr int most_clients_fitted_with_transfers = 256;
 
 struct Run {
   Deployment deployment;
@@ -130,6 +133,10 @@ Row row_of(const Cells& cells, const Run& run) {
   if (const std::optional<double> ttft = cells.reported("ttft_ms")) {
     row.figures.push_back({"TTFT", *ttft, ttft_weight});
     row.columns.append("measured_ttft_ms", *ttft);
+  }
+  if (run.deployment.serving.find("prefill_tp") != nullptr &&
+      run.workload.clients > most_clients_fitted_with_transfers) {
+    row.figures.front().weight = 0;
   }
   return row;
 }

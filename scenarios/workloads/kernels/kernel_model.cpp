@@ -84,7 +84,11 @@ Bytes element_size(DataType type) {
 
 DataType arithmetic_for(const GpuPart& gpu, DataType type) {
   if (type == DataType::mxfp4) {
-    // Engines pair mxfp4 weights with fp8 activations, on data-centre Blackwell only.
+    if (gpu.vendor == GpuVendor::amd && gpu.fp4 > FlopRate()) {
+      return DataType::nvfp4;
+    }
+    // On NVIDIA's GPUs engines pair mxfp4 weights with fp8 activations, on data-centre Blackwell
+    // only.
     return gpu.compute_capability / 10 == 10 ? DataType::fp8 : DataType::bf16;
   }
   return type != DataType::int4 && datasheet_rate(gpu, type) > FlopRate() ? type : DataType::bf16;
