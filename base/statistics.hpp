@@ -9,10 +9,14 @@ namespace fabricast {
 
 /// Interpolates between ranks; `share` runs from 0 to 1. These all give 0 for no values.
 inline double quantile(std::vector<double> values, double share) {
-  std::ranges::sort(values);
-  const double rank = share * (static_cast<double>(values.size()) - 1);
-  const auto at = [&](double index) { return values[static_cast<std::size_t>(index)]; };
-  return values.empty() ? 0 : std::lerp(at(rank), at(std::ceil(rank)), rank - std::floor(rank));
+  values.resize(std::max<std::size_t>(values.size(), 1));
+  const double rank = share * static_cast<double>(values.size() - 1);
+  const auto at = [&](double index) {
+    const auto position = values.begin() + static_cast<std::ptrdiff_t>(index);
+    std::ranges::nth_element(values, position);
+    return *position;
+  };
+  return std::lerp(at(rank), at(std::ceil(rank)), rank - std::floor(rank));
 }
 inline double median(std::vector<double> values) { return quantile(std::move(values), 0.5); }
 inline double mean(const std::vector<double>& values) {
