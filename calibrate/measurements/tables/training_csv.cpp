@@ -10,6 +10,7 @@
 #include "base/json.hpp"
 #include "base/statistics.hpp"
 #include "base/text.hpp"
+#include "calibrate/measurements/intervals.hpp"
 #include "calibrate/measurements/scores.hpp"
 #include "calibrate/measurements/tables/cells.hpp"
 #include "calibrate/measurements/tables/readers.hpp"
@@ -96,13 +97,11 @@ RowOutcome outcome_of(const CollectiveCache& collectives, const Parameters& para
   const TrainingStep step =
       simulate_training(collectives, run.model, run.job, {.parameters = &parameters});
   return {.predicted = {step.tok_s},
-          .details = Value::table(
-              {{"communication_share", step.communication_share},
-               {"bottleneck", to_text(step.bottleneck)},
-               {"memory_gb", in_gb(step.memory.total())},
-               {"interval_factor", interval_around(1, step.terms).high},
-               {"compute_error_weight", deviation_of(step.errors.compute)},
-               {"communication_error_weight", deviation_of(step.errors.communication)}})};
+          .details = Value::table({{"communication_share", step.communication_share},
+                                   {"bottleneck", to_text(step.bottleneck)},
+                                   {"memory_gb", in_gb(step.memory.total())},
+                                   {"interval_factor", interval_around(1, step.terms).high}}),
+          .errors = std::make_shared<const ErrorSources>(step.errors)};
 }
 
 /// For each two set-ups that ran the same jobs, the errors of the ratio of their speeds.
@@ -140,21 +139,15 @@ std::map<std::string, std::vector<double>> ratio_errors(const std::vector<RowRes
 std::vector<Finding> training_findings(const std::vector<RowResult>& results) {
   std::map<std::string, std::vector<double>> errors;
   std::vector<double> deviations;
-  std::vector<double> inside;
   for (const RowResult& result : results) {
     errors[result.machine.name].push_back(error_of(result));
-    const std::optional<double> deviation = deviation_of(result);
-    deviations.push_back(deviation.value_or(-1));
-    inside.push_back(deviation &&
-                     std::abs(std::log1p(*deviation)) <=
-                         std::log(result.outcome.details.at("interval_factor").as_number()));
+    deviations.push_back(deviation_of(result).value_or(-1));
   }
   std::vector<double> medians(errors.size());
   std::ranges::transform(errors, medians.begin(), [](auto& own) { return median(own.second); });
-  std::vector<Finding> findings{
-      {"training_score", "Training: score of all machines", mean(medians)},
-      {"training_bias", "Training: median signed error", median(deviations)},
-      {"training_interval_coverage", "Training: runs within their 80% interval", mean(inside)}};
+  std::vector<Finding> findings = interval_findings(results, Ratios::judged);
+  findings.push_back({"score", "Score of all machines", mean(medians)});
+  findings.push_back({"median_bias", "Median signed error", median(deviations)});
   std::vector<double> all;
   for (const auto& [pair, own] : ratio_errors(results)) {
     findings.push_back({"ratio_error of " + pair,
@@ -163,10 +156,10 @@ std::vector<Finding> training_findings(const std::vector<RowResult>& results) {
     all.insert(all.end(), own.begin(), own.end());
   }
   if (!all.empty()) {
-    findings.push_back({"training_ratio_median_error",
-                        "Training: median error of a ratio between fabrics", median(all)});
-    findings.push_back({"training_ratio_worst_error",
-                        "Training: worst error of a ratio between fabrics", quantile(all, 1)});
+    findings.push_back(
+        {"ratio_median_error", "Median error of a ratio between fabrics", median(all)});
+    findings.push_back(
+        {"ratio_worst_error", "Worst error of a ratio between fabrics", quantile(all, 1)});
   }
   return findings;
 }
@@ -174,7 +167,8 @@ std::vector<Finding> training_findings(const std::vector<RowResult>& results) {
 }  // namespace
 
 Table training_table(std::string_view text, const std::string& file, Machines& machines) {
-  Table table{.review = training_findings};
+  Table table{.review = training_findings,
+              .size_errors = [](const auto& rows) { return error_sizes(rows, Ratios::judged); }};
   const auto runs = std::make_shared<std::vector<TrainingRun>>();
   std::map<std::string, std::size_t> positions;
   for (Cells cells(text, file, {"fabric", "model", "strategy", "batch_tokens", "sequence", "tok_s"},

@@ -1,5 +1,8 @@
 #include "scenarios/workloads/training/costs.hpp"
 
+#include <algorithm>
+#include <cmath>
+
 #include "scenarios/workloads/kernels/power.hpp"
 
 namespace fabricast {
@@ -12,9 +15,18 @@ constexpr double fused_attention_backward = 2.5;
 /// and the mask.
 constexpr Bytes traffic_per_score = bytes(13);
 
-KernelSpeeds sustained_speeds(const GpuPart& gpu, const Parameters& parameters) {
-  const double share = parameters.get("sustained_compute", gpu.architecture);
-  return {.gemm_compute = share, .experts_compute = share};
+/// The GPU's rate under a training run's steady load, against that of the kernel model, which comes
+/// from short benchmarks and serving. With too few watts for its tensor cores, the clock falls.
+double sustained_share(const GpuPart& gpu, const Parameters& parameters) {
+  const double supply = gpu.power > Power() ? in_watts(gpu.power) / in_tflops(gpu.bf16) /
+                                                  parameters.get("sustained_power")
+                                            : 1;
+  const FlopRate sustained = gpu.bf16 * parameters.get("sustained_compute", gpu.architecture) *
+                             (gpu.ecc ? 1 : parameters.get("consumer_boost")) *
+                             std::pow(std::min(supply, 1.0), parameters.get("sustained_exponent"));
+  constexpr double large = 65536;
+  return KernelModel(gpu, parameters).gemm({large, large, large}) /
+         (flops(2 * large * large * large) / sustained);
 }
 
 }  // namespace
@@ -22,22 +34,27 @@ KernelSpeeds sustained_speeds(const GpuPart& gpu, const Parameters& parameters) 
 TrainingCosts::TrainingCosts(const FabricSpec& fabric, const Parameters& parameters,
                              const Partition& whole)
     : whole_(&whole),
-      kernels_(fabric.gpu, parameters, sustained_speeds(fabric.gpu, parameters)),
+      sustained_(sustained_share(fabric.gpu, parameters)),
+      kernels_(fabric.gpu, parameters, {.gemm_compute = sustained_, .experts_compute = sustained_}),
       // Training keeps the tensor cores busy, so it wants all of the rated power.
       throttling_(PowerModel(fabric.gpu, parameters).slowdown(fabric.gpu.power)) {
   const Trainer& trainer = *whole.trainer;
   const auto get = [&](std::string_view name) { return parameters.get(name, trainer.parameters); };
   activation_passes_ = get("activation_passes") * (trainer.fused ? 1 : get("unfused_passes"));
   gradient_passes_ = get("gradient_passes");
+  const bool sharded = whole.shards(Strategy::fsdp);
+  gathered_passes_ = sharded ? get("gathered_passes") : 0;
   optimiser_passes_ = get("optimiser_passes");
   fp8_passes_ = whole.job.precision == Precision::fp8 ? get("fp8_passes") : 0;
   const int generation = fabric.gpu.compute_capability / 10;
   const bool outdated =
       trainer.attention == AttentionKernel::flash2 && (generation == 9 || generation == 10);
-  attention_speed_ = get("training_attention") * (outdated ? get("flash2_from_hopper") : 1);
+  attention_speed_ =
+      sustained_ * get("training_attention") * (outdated ? get("flash2_from_hopper") : 1);
   if (!trainer.graphs) {
     const CpuPart cpu = fabric.cpus.empty() ? CpuPart() : fabric.cpus.front().part;
-    launch_ = microseconds(get("layer_launch")) / cpu.core_speed;
+    launch_ =
+        microseconds(get("layer_launch") + (sharded ? get("shard_launch") : 0)) / cpu.core_speed;
   }
 }
 
@@ -78,6 +95,7 @@ BlockTimes TrainingCosts::block(const TrainedBlock& block, const MicroBatches& b
   const Duration first = shard.matrices.empty() ? Duration() : multiply(shard.matrices[0], tokens);
   const Duration attending = attention(block, tokens);
   const Duration small = kernels_.elementwise(block.activations * tokens * activation_passes_);
+  const Duration copies = kernels_.elementwise(bf16_size * block.parameters * gathered_passes_);
 
   const Duration forward = gemms + adapters + attending + small;
   const Duration selective = (gemms + adapters) * trainer.selective_gemms +
@@ -91,9 +109,9 @@ BlockTimes TrainingCosts::block(const TrainedBlock& block, const MicroBatches& b
       (gemms - first) * (frozen ? 1 : 2) + 2 * (adapters + small) +
       attending * (block.scores > 0 ? 2 : fused_attention_backward) +
       kernels_.elementwise(trainer.gradient_size * block.trained * gradient_passes_);
-  return {.forward = forward * throttling_,
+  return {.forward = (forward + copies) * throttling_,
           .recompute = recompute * throttling_,
-          .backward_before = backward * throttling_,
+          .backward_before = (backward + copies) * throttling_,
           .input_gradient = first * throttling_,
           .weight_gradient = frozen ? Duration() : first * throttling_};
 }

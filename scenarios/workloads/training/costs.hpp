@@ -35,10 +35,12 @@ class TrainingCosts {
   [[nodiscard]] Duration attention(const TrainedBlock& block, double tokens) const;
 
   const Partition* whole_;
+  double sustained_;
   KernelModel kernels_;
   double throttling_;
   double activation_passes_ = 0;
   double gradient_passes_ = 0;
+  double gathered_passes_ = 0;
   double optimiser_passes_ = 0;
   double fp8_passes_ = 0;
   double attention_speed_ = 1;

@@ -150,6 +150,19 @@ Bottleneck StepGraph::bottleneck() const {
   return longest == limited.end() ? Bottleneck() : longest->first;
 }
 
+MechanismShares StepGraph::mechanisms() const {
+  Duration total;
+  for (const ActivityTimes& stage : busy_) {
+    total += stage.collectives();
+  }
+  MechanismShares shares;
+  for (const Exchange& exchange : exchanges_) {
+    shares[exchange.curve->nearest(exchange.size).mechanism] +=
+        exchange.alone * exchange.count / total;
+  }
+  return shares;
+}
+
 Warnings StepGraph::warnings() const {
   Warnings all;
   for (const Exchange& exchange : exchanges_) {

@@ -77,6 +77,8 @@ class StepGraph {
   [[nodiscard]] const std::vector<ActivityTimes>& busy() const { return busy_; }
   /// What limits the collectives that take the most time; none without any.
   [[nodiscard]] Bottleneck bottleneck() const;
+  /// The shares of the collectives' time.
+  [[nodiscard]] MechanismShares mechanisms() const;
   [[nodiscard]] Warnings warnings() const;
 
  private:

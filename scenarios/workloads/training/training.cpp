@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <cmath>
-#include <numbers>
 
 #include <fmt/core.h>
 
@@ -67,71 +66,56 @@ class Step {
   double further_rounds_ = 0;
 };
 
-/// `exposure` is the share of the step that hangs on the collectives. Half of each variance belongs
-/// to the trainer, and cancels between fabrics.
-TrainingErrors errors_of(const FabricSpec& fabric, const Partition& whole, const TrainingStep& step,
-                         double exposure) {
-  constexpr double half = 1 / std::numbers::sqrt2;
-  const std::string& trainer = whole.trainer->name;
+/// Each error's name holds just what it depends on, so that fabrics which have that in common
+/// share it.
+ErrorSources errors_of(const Step& replayed, Duration time, const Partition& whole,
+                       const FabricSpec& fabric, const Parameters& parameters) {
+  // The share of the step that hangs on the collectives, which hidden ones hardly do.
+  constexpr double slower = 1.2;
+  const double exposure = std::clamp(
+      std::log(replayed.time({.collectives = slower}) / time) / std::log(slower), 0., 1.);
   const double computing = 1 - exposure;
-  TrainingErrors errors{.compute = {{"kernels of " + trainer, half * computing},
-                                    {"training on " + fabric.gpu.id, half * computing}}};
-  // What no run has measured is assumed to add as much again.
-  if (whole.job.lora_rank > 0) {
-    errors.compute["LoRA"] = computing;
+
+  ErrorSources of_collectives;
+  MechanismShares shares = replayed.graph().mechanisms();
+  for (auto& [mechanism, share] : shares) {
+    share *= exposure;
   }
-  if (whole.has_unmeasured_layers()) {
-    errors.compute["training experts or recurrent layers"] = computing;
-  }
-  if (exposure > 0) {
-    // Two fabrics share the other half only if their collectives take the same time.
-    errors.communication = {
-        {"collectives of " + trainer, half * exposure},
-        {fmt::format("training collectives of {:.2g} s", in_seconds(step.busy.collectives())),
-         half * exposure}};
-  }
+  add_collective_errors(shares, fabric.id, parameters, of_collectives);
+  // The collectives' own tables size these, and a fit of training leaves them alone.
+  ErrorSources errors{.fixed = of_collectives.terms()};
+  const std::string sustained = "sustained_compute." + fabric.gpu.architecture;
+  errors.add(sustained, computing * parameters.estimate(sustained).uncertainty);
+
+  const std::string& trainer = whole.trainer->name;
+  errors.add("kernels of " + trainer, computing, "training_error.trainer", parameters);
+  errors.add("training on " + fabric.gpu.id, computing, "training_error.gpu", parameters);
+  errors.add("collectives inside " + trainer, exposure, "training_error.overlap", parameters);
+  const double unmeasured = computing * parameters.estimate("unmeasured_training_error").value;
+  errors.add("LoRA", whole.job.lora_rank > 0 ? unmeasured : 0);
+  errors.add("training experts or recurrent layers",
+             whole.has_unmeasured_layers() ? unmeasured : 0);
   return errors;
 }
 
-ErrorTerms sized(const TrainingErrors& errors, const Parameters& parameters) {
-  ErrorTerms terms;
-  for (const auto& [key, unit_terms] :
-       {std::pair{"training_compute_error", &errors.compute},
-        std::pair{"training_communication_error", &errors.communication}}) {
-    for (const auto& [name, term] : *unit_terms) {
-      terms[name] = parameters.estimate(key).value * term;
-    }
-  }
-  return terms;
-}
-
 /// Each kind of waiting is what the step gains when its cause is taken away.
-TrainingStep explained(const Step& replayed, Duration time, const Partition& whole,
-                       const FabricSpec& fabric) {
-  constexpr double slower = 1.2;
+TrainingStep explained(const Step& replayed, Duration time, const Partition& whole) {
   const ActivityTimes busy = replayed.busy();
-  const bool communicates = busy.collectives() > Duration();
-  const Duration computing =
-      communicates ? std::min(time, replayed.time({.collectives = 0})) : time;
-  const Duration launched =
-      whole.job.pp > 1 ? replayed.time({.collectives = 0, .launches = 0}) : busy.kernels();
+  const Duration computing = std::min(time, replayed.time({.collectives = 0}));
+  const Duration launched = replayed.time({.collectives = 0, .launches = 0});
   const double exposed = 1 - computing / time;
-  const double exposure =
-      communicates ? std::log(replayed.time({.collectives = slower}) / time) / std::log(slower) : 0;
-  TrainingStep step{.time = time,
-                    .tok_s = whole.job.batch_tokens / in_seconds(time),
-                    .communication_share = exposed,
-                    .data_parallel = whole.ranks,
-                    .micro_batches = replayed.batches(),
-                    .memory = whole.memory(replayed.batches()),
-                    .busy = busy,
-                    .host_wait = std::max(computing - launched, Duration()),
-                    .bubble = std::max(launched - busy.kernels(), Duration()),
-                    .bottleneck = exposed < 0.05 ? Bottleneck{Bottleneck::Kind::kernels}
-                                                 : replayed.graph().bottleneck(),
-                    .warnings = replayed.graph().warnings()};
-  step.errors = errors_of(fabric, whole, step, std::clamp(exposure, 0.0, 1.0));
-  return step;
+  return {.time = time,
+          .tok_s = whole.job.batch_tokens / in_seconds(time),
+          .communication_share = exposed,
+          .data_parallel = whole.ranks,
+          .micro_batches = replayed.batches(),
+          .memory = whole.memory(replayed.batches()),
+          .busy = busy,
+          .host_wait = std::max(computing - launched, Duration()),
+          .bubble = whole.job.pp > 1 ? launched - busy.kernels() : Duration(),
+          .bottleneck = exposed < 0.05 ? Bottleneck{Bottleneck::Kind::kernels}
+                                       : replayed.graph().bottleneck(),
+          .warnings = replayed.graph().warnings()};
 }
 
 void add_trace(const CollectiveCache& collectives, const Parameters& parameters,
@@ -162,9 +146,11 @@ TrainingStep simulate_training(const CollectiveCache& collectives, const Model& 
     times.push_back(ways.emplace_back(collectives, parameters, whole, batches).time());
   }
   const auto fastest = std::ranges::min_element(times);
-  TrainingStep step = explained(ways[fastest - times.begin()], *fastest, whole, fabric.spec());
+  const Step& replayed = ways[fastest - times.begin()];
+  TrainingStep step = explained(replayed, *fastest, whole);
   step.gpus = gpus;
-  step.terms = sized(step.errors, parameters);
+  step.errors = errors_of(replayed, *fastest, whole, fabric.spec(), parameters);
+  step.terms = step.errors.terms();
   step.warnings.add(training_caveats(fabric, model, whole));
   if (options.trace != nullptr) {
     add_trace(collectives, parameters, whole, *options.trace, step);

@@ -2,18 +2,11 @@
 
 #include <string>
 
-#include "scenarios/workloads/serving/predict.hpp"
 #include "scenarios/workloads/training/partition.hpp"
 #include "scenarios/workloads/training/step_graph.hpp"
+#include "topologies/catalog/error_terms.hpp"
 
 namespace fabricast {
-
-/// A step's errors for each unit of the parameters training_compute_error and
-/// training_communication_error, so that a fit can size them.
-struct TrainingErrors {
-  ErrorTerms compute;
-  ErrorTerms communication;
-};
 
 struct TrainingStep {
   Duration time;
@@ -33,9 +26,9 @@ struct TrainingStep {
   Duration bubble;
   /// What limits the collectives that take the most time, or the kernels if they are nearly hidden.
   Bottleneck bottleneck;
-  /// Of `tok_s`.
+  /// Of `tok_s`, and the same by what sizes them.
   ErrorTerms terms;
-  TrainingErrors errors;
+  ErrorSources errors;
   Warnings warnings;
 };
 
