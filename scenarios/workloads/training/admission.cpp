@@ -63,6 +63,28 @@ std::vector<int> counts_to_try(const Partition& whole, Recompute recompute, Byte
   return counts;
 }
 
+/// The choices that the job leaves open and that need at most `limit` of a GPU's `memory`.
+std::vector<MicroBatches> ways_within(const Partition& whole, Bytes limit, Bytes memory) {
+  std::vector<MicroBatches> ways;
+  // Recomputing more is no faster unless it allows other micro-batches.
+  std::set<int> counts;
+  for (const Recompute recompute : {Recompute::none, Recompute::selective, Recompute::full}) {
+    if (whole.job.recompute.value_or(recompute) != recompute) {
+      continue;
+    }
+    for (const int count : counts_to_try(whole, recompute, memory)) {
+      MicroBatches way = whole.split(count, recompute);
+      if (whole.memory(way).total() <= limit && counts.insert(count).second) {
+        way.holds_gradients =
+            whole.trainer->holds_gradients && whole.shards(Strategy::fsdp) && count > 1;
+        way.holds_gradients = way.holds_gradients && whole.memory(way).total() <= memory;
+        ways.push_back(way);
+      }
+    }
+  }
+  return ways;
+}
+
 Bytes least_memory(const Partition& whole) {
   return whole
       .memory(whole.split(whole.job.micro_batches.value_or(whole.sequences()),
@@ -139,22 +161,9 @@ std::vector<MicroBatches> ways_that_fit(const Fabric& fabric, const Model& model
                             job.micro_batches.value_or(0), whole.ranks, whole.sequences()));
   }
   const GpuPart& gpu = fabric.spec().gpu;
-  std::vector<MicroBatches> ways;
-  // Recomputing more is no faster unless it allows other micro-batches.
-  std::set<int> counts;
-  for (const Recompute recompute : {Recompute::none, Recompute::selective, Recompute::full}) {
-    if (job.recompute.value_or(recompute) != recompute) {
-      continue;
-    }
-    for (const int count : counts_to_try(whole, recompute, gpu.memory)) {
-      MicroBatches way = whole.split(count, recompute);
-      if (whole.memory(way).total() <= gpu.memory && counts.insert(count).second) {
-        way.holds_gradients =
-            whole.trainer->holds_gradients && whole.shards(Strategy::fsdp) && count > 1;
-        way.holds_gradients = way.holds_gradients && whole.memory(way).total() <= gpu.memory;
-        ways.push_back(way);
-      }
-    }
+  std::vector<MicroBatches> ways = ways_within(whole, gpu.memory * comfortable_share, gpu.memory);
+  if (ways.empty()) {
+    ways = ways_within(whole, gpu.memory, gpu.memory);
   }
   if (ways.empty()) {
     const Bytes needed = least_memory(whole);
@@ -166,7 +175,12 @@ std::vector<MicroBatches> ways_that_fit(const Fabric& fabric, const Model& model
   return ways;
 }
 
-Warnings training_caveats(const Fabric& fabric, const Model& model, const Partition& whole) {
+bool has_training_runs(const GpuPart& gpu, const Parameters& parameters) {
+  return parameters.estimate("sustained_compute." + gpu.architecture).basis >= Basis::fitted;
+}
+
+Warnings training_caveats(const Fabric& fabric, const Model& model, const Partition& whole,
+                          Bytes memory) {
   const TrainingJob& job = whole.job;
   const GpuPart& gpu = fabric.spec().gpu;
   Warnings warnings = model.warnings;
@@ -187,6 +201,16 @@ Warnings training_caveats(const Fabric& fabric, const Model& model, const Partit
   if (model.weights != DataType::bf16) {
     warnings.add(fmt::format("{} is stored in {}, but is trained from 16-bit weights", model.id,
                              data_type_names(model.weights)));
+  }
+  if (memory > gpu.memory * comfortable_share) {
+    warnings.add(fmt::format(
+        "the job needs at least {:.1f} of the {:.1f} GB of {}, so fragmentation may still stop it",
+        in_gb(memory), in_gb(gpu.memory), gpu.id));
+  }
+  if (!has_training_runs(gpu, fabric.parameters())) {
+    warnings.add(fmt::format(
+        "no measured training run is on a {} GPU, so the interval is widened by an assumed amount",
+        gpu.architecture));
   }
   if (job.lora_rank > 0) {
     warnings.add("no measurement checks LoRA, so its interval is widened by an assumed amount");

@@ -16,6 +16,10 @@ std::vector<MicroBatches> ways_that_fit(const Fabric& fabric, const Model& model
                                         const Partition& whole, const std::string& place);
 
 /// What the user should know about a job that runs.
-Warnings training_caveats(const Fabric& fabric, const Model& model, const Partition& whole);
+Warnings training_caveats(const Fabric& fabric, const Model& model, const Partition& whole,
+                          Bytes memory);
+
+/// Whether the parameters were fitted to runs on this GPU's architecture.
+bool has_training_runs(const GpuPart& gpu, const Parameters& parameters);
 
 }  // namespace fabricast

@@ -92,6 +92,8 @@ ErrorSources errors_of(const Step& replayed, Duration time, const Partition& who
   errors.add("training on " + fabric.gpu.id, computing, "training_error.gpu", parameters);
   errors.add("collectives inside " + trainer, exposure, "training_error.overlap", parameters);
   const double unmeasured = computing * parameters.estimate("unmeasured_training_error").value;
+  errors.add("training on unmeasured " + fabric.gpu.architecture,
+             has_training_runs(fabric.gpu, parameters) ? 0 : unmeasured);
   errors.add("LoRA", whole.job.lora_rank > 0 ? unmeasured : 0);
   errors.add("training experts or recurrent layers",
              whole.has_unmeasured_layers() ? unmeasured : 0);
@@ -151,7 +153,7 @@ TrainingStep simulate_training(const CollectiveCache& collectives, const Model& 
   step.gpus = gpus;
   step.errors = errors_of(replayed, *fastest, whole, fabric.spec(), parameters);
   step.terms = step.errors.terms();
-  step.warnings.add(training_caveats(fabric, model, whole));
+  step.warnings.add(training_caveats(fabric, model, whole, step.memory.total()));
   if (options.trace != nullptr) {
     add_trace(collectives, parameters, whole, *options.trace, step);
   }

@@ -171,6 +171,31 @@ TEST_CASE("LoRA fits where full training does not, and hardly needs the fabric")
   CHECK(deviation_of(lora.terms) > deviation_of(step_with("").terms));
 }
 
+TEST_CASE("a GPU with fewer watts trains slower, and an unmeasured kind has a wider interval") {
+  const auto on = [](const std::string& fabric, std::vector<std::string> overrides = {}) {
+    return step_with(R"("gpus": 0)",
+                     CollectiveCache(Fabric(load_fabric_spec({fabric, std::move(overrides)}))),
+                     small_model());
+  };
+  const TrainingStep rated = on("hgx-h100");
+  CHECK(on("hgx-h100", {"gpu.power=350 W"}).time > 1.1 * rated.time);
+  CHECK(on("hgx-h100", {"gpu.power_limit=350 W"}).time > 1.1 * rated.time);
+  CHECK(rated.warnings.messages().empty());
+
+  const TrainingStep amd = on("mi300x-8");
+  CHECK_CONTAINS(amd.warnings.messages().back(), "no measured training run is on a cdna3 GPU");
+  CHECK(deviation_of(amd.terms) > deviation_of(rated.terms));
+}
+
+TEST_CASE("a free choice leaves spare memory, and a job that leaves none is warned of") {
+  const Bytes memory = hgx().fabric().spec().gpu.memory;
+  const std::string tight = R"("micro_batches": 1, "batch_tokens": 98304, "sequence": 1024)";
+  const TrainingStep told = step_with(tight + R"(, "recompute": "none")");
+  CHECK(told.memory.total() > 0.9 * memory);
+  CHECK_CONTAINS(told.warnings.messages().back(), "fragmentation may still stop it");
+  CHECK(step_with(tight).micro_batches.recompute == Recompute::selective);
+}
+
 TEST_CASE("a sequence is never split among ranks") {
   const auto step_of = [](int batch) {
     return step_with(R"("batch_tokens": )" + std::to_string(batch));
