@@ -121,8 +121,12 @@ void add_errors_of(const Mechanism& mechanism, double share, double level,
   } else if (limit.basis == Basis::calibrated) {
     limit_error = std::min(limit_error, limit.uncertainty);
   }
+  // The model treats all switch chips alike, so its error is the same on each. They differ by the
+  // parameter that limits them.
+  const std::string shared_by =
+      mechanism.kind == "switch" && !mechanism.engine_kernel ? mechanism.kind : what;
   const auto source = [&](const std::string& name) {
-    ErrorSource named = fmt::format("{}: {}", what, name);
+    ErrorSource named = fmt::format("{}: {}", shared_by, name);
     named.residual_key = residual_key;
     if (!measured && !mechanism.engine_kernel) {
       named.left_by_sweep = std::min(1.0, residual.value / whole);

@@ -71,6 +71,13 @@ TEST_CASE("the sweep that measure_next asks for narrows the interval by about wh
   CHECK(then.front().needs_both);
 }
 
+TEST_CASE("two single-switch servers differ by their chips, and share the model's errors") {
+  const Contender single = serving_on(preset("single-hop-320"));
+  const double alike = width_of(single, serving_on(preset("single-switch-144")));
+  CHECK(alike > 0.02);
+  CHECK(alike < width_of(single, serving_on(preset("dual-switch-144"))) / 3);
+}
+
 TEST_CASE("a sweep narrows only the mechanisms that it measured") {
   const FabricSpec spec = preset("dual-switch-144");
   FabricSpec staged = spec;
