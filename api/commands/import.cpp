@@ -26,11 +26,11 @@ DetectedMachine read_machine(const std::string& file) {
     return *probed;
   }
   if (const auto kind = detect_dump(text)) {
-    return kind == DumpKind::nccl_topology ? read_nccl_topology(text, file)
-                                           : read_smi_topology(text, file);
+    return read_dump(*kind, text, file);
   }
   throw InputError(file,
-                   "expected the output of 'nvidia-smi topo -m', NCCL's topology XML (from "
+                   "expected the output of 'nvidia-smi topo -m', 'rocm-smi --showtopo', 'amd-smi "
+                   "topology', 'lspci -tv' or 'lspci -vv', hwloc's XML, NCCL's topology XML (from "
                    "NCCL_TOPO_DUMP_FILE) or fabricast-probe's JSON; benchmark logs go to "
                    "'fabricast calibrate'");
 }
@@ -74,14 +74,17 @@ Command import_command() {
       .examples = {"fabricast import examples/nccl-topo.xml -o server.toml",
                    "fabricast import examples/smi-topo.txt --gpu rtx-pro-6000-server "
                    "--cpu epyc-turin -o server.toml"},
-      .flags = {{"FILE", "FILE", "nvidia-smi topo -m, NCCL topology XML or probe output", true},
-                {.name = "-o,--output",
-                 .value = "FABRIC.toml",
-                 .help = "The fabric file to write",
-                 .required = true,
-                 .writes = Writes::file},
-                {"--gpu", "ID", "The GPU, from 'fabricast list gpus', if the file does not say"},
-                {"--cpu", "ID", "The CPU, from 'fabricast list cpus', if the file does not say"}},
+      .flags =
+          {{"FILE", "FILE",
+            "nvidia-smi topo -m, lspci, hwloc or NCCL XML, AMD's topology tables or probe output",
+            true},
+           {.name = "-o,--output",
+            .value = "FABRIC.toml",
+            .help = "The fabric file to write",
+            .required = true,
+            .writes = Writes::file},
+           {"--gpu", "ID", "The GPU, from 'fabricast list gpus', if the file does not say"},
+           {"--cpu", "ID", "The CPU, from 'fabricast list cpus', if the file does not say"}},
       .run = answer<ImportResult, read_request>};
 }
 

@@ -3,24 +3,23 @@
 #include <algorithm>
 #include <array>
 #include <cmath>
+#include <map>
 
 #include <fmt/core.h>
 
 #include "base/text.hpp"
 #include "topologies/catalog/catalog.hpp"
+#include "topologies/import/pci_functions.hpp"
 
 namespace fabricast {
 namespace {
-
-constexpr int nvidia = 0x10de;
-constexpr int amd = 0x1002;
 
 struct KnownGpu {
   std::string_view id;
   /// All of these are among the words of the driver's name for it.
   std::string_view name_words;
   std::array<int, 3> pci_devices;
-  int pci_vendor = nvidia;
+  int pci_vendor = nvidia_vendor;
 };
 
 /// The first name that matches wins.
@@ -65,10 +64,10 @@ constexpr auto known_gpus = std::to_array<KnownGpu>({
     {"rtx-pro-5000", "pro 5000", {}},
     {"rtx-pro-4500-server", "pro 4500 server", {}},
     {"rtx-pro-4500", "pro 4500", {}},
-    {"mi300x", "mi300x", {0x74a1}, amd},
-    {"mi325x", "mi325x", {0x74a5}, amd},
-    {"mi355x", "mi355x", {0x75a3}, amd},
-    {"r9700", "r9700", {}, amd},
+    {"mi300x", "mi300x", {0x74a1}, amd_gpu_vendor},
+    {"mi325x", "mi325x", {0x74a5}, amd_gpu_vendor},
+    {"mi355x", "mi355x", {0x75a3}, amd_gpu_vendor},
+    {"r9700", "r9700", {}, amd_gpu_vendor},
 });
 
 std::string_view id_of(const DetectedGpu& gpu) {
@@ -79,7 +78,7 @@ std::string_view id_of(const DetectedGpu& gpu) {
     }
   }
   const std::string name = lower_case(gpu.name);
-  const auto given = words(name, " -_");
+  const auto given = words(name, " -_[]");
   const auto has = [&](std::string_view word) { return std::ranges::count(given, word) > 0; };
   for (const KnownGpu& known : known_gpus) {
     const bool other_card = has("laptop") || (known.id == "h800" && (has("pcie") || has("nvl")));
@@ -98,22 +97,44 @@ std::string description(const DetectedGpu& gpu) {
                              : "";
 }
 
+/// The catalog's id, or else what tells it from other GPUs.
+std::string kind_of(const DetectedGpu& gpu) {
+  if (const std::string_view id = id_of(gpu); !id.empty()) {
+    return std::string(id);
+  }
+  return description(gpu).empty() && gpu.compute_capability > 0
+             ? fmt::format("sm_{}", gpu.compute_capability)
+             : description(gpu);
+}
+
+/// Such as "rtx-5090 (GPUs 0,2) and rtx-3090 (GPU 1)"; empty if all are of one kind.
+std::string mixture_of(const std::vector<DetectedGpu>& gpus) {
+  std::map<std::string, GpuList> kinds;
+  for (int gpu = 0; gpu < std::ssize(gpus); ++gpu) {
+    kinds[kind_of(gpus[gpu])].push_back(gpu);
+  }
+  kinds.erase("");
+  std::vector<std::string> parts;
+  parts.reserve(kinds.size());
+  for (const auto& [kind, members] : kinds) {
+    parts.push_back(
+        fmt::format("{} (GPU{} {})", kind, members.size() > 1 ? "s" : "", to_text(members)));
+  }
+  return parts.size() > 1 ? join(parts, " and ") : "";
+}
+
 /// Why the machine does not settle which GPU it has; empty if it does.
 std::string doubt_about(const std::vector<DetectedGpu>& gpus) {
   const DetectedGpu& first = gpus.front();
+  if (const std::string mixture = mixture_of(gpus); !mixture.empty()) {
+    return "a fabric has one kind of GPU, but this machine mixes " + mixture;
+  }
   if (description(first).empty()) {
     return "this file does not name its GPUs";
   }
-  if (id_of(first).empty()) {
-    return fmt::format("the catalog lacks this machine's GPU ({})", description(first));
-  }
-  for (const DetectedGpu& other : gpus) {
-    if (id_of(other) != id_of(first)) {
-      return fmt::format("a fabric has one kind of GPU, but this machine mixes {} and {}",
-                         description(first), description(other));
-    }
-  }
-  return "";
+  return id_of(first).empty()
+             ? fmt::format("the catalog lacks this machine's GPU ({})", description(first))
+             : "";
 }
 
 std::string_view intel_id(int model) {
@@ -176,14 +197,26 @@ std::string_view typical_host(const GpuPart& gpu, bool intel) {
 
 }  // namespace
 
+std::string gpu_id_of(const std::string& name) {
+  return std::string(id_of(DetectedGpu{.name = name}));
+}
+
 GpuPart identify_gpu(const DetectedMachine& machine, const std::string& chosen,
                      const std::string& file, ImportedFabric& fabric) {
   const DetectedGpu& first = machine.gpus.front();
   const std::string doubt = doubt_about(machine.gpus);
   if (!chosen.empty()) {
     const GpuPart& gpu = catalog_part<GpuPart>(chosen, "--gpu");
-    if (doubt.empty() && id_of(first) != gpu.id) {
+    if (const std::string mixture = mixture_of(machine.gpus); !mixture.empty()) {
+      fabric.warnings.add(fmt::format(
+          "the file mixes {}, but all are written as {}. The slower, smaller card sets the pace "
+          "and the memory of any group that it is in, so that is the one to name with --gpu",
+          mixture, gpu.id));
+    } else if (doubt.empty() && id_of(first) != gpu.id) {
       fabric.warnings.add(fmt::format("the file's GPUs are {}, not {}", id_of(first), gpu.id));
+    } else if (!doubt.empty() && !description(first).empty()) {
+      fabric.guesses.push_back(fmt::format("The GPU ({}) is not in the catalog, and {} stands in.",
+                                           description(first), gpu.id));
     }
     return gpu;
   }
@@ -195,7 +228,9 @@ GpuPart identify_gpu(const DetectedMachine& machine, const std::string& chosen,
       fmt::format("The GPU ({}) is taken for {}.", description(first), gpu.id));
   constexpr int v100_16gb_sxm2 = 0x1db1;
   constexpr int v100_16gb_pcie = 0x1db4;
-  const bool small_v100 = first.pci_device == v100_16gb_sxm2 || first.pci_device == v100_16gb_pcie;
+  const bool small_v100 = first.pci_device == v100_16gb_sxm2 ||
+                          first.pci_device == v100_16gb_pcie ||
+                          (gpu.id.starts_with("v100") && contains(first.name, "16GB"));
   const Bytes memory = first.memory > Bytes() ? first.memory : gpu.memory / (small_v100 ? 2 : 1);
   if (std::abs(memory / gpu.memory - 1) > 0.05) {
     gpu.memory = memory;

@@ -4,8 +4,11 @@
 
 #include "topologies/import/machine.hpp"
 
-// From the names and ids that tools print to catalog parts. Both note their guesses in `fabric`.
+// From the names and ids that tools print to catalog parts. Guesses are noted in `fabric`.
 namespace fabricast {
+
+/// For a name as a driver gives it. Empty if the catalog lacks that GPU.
+std::string gpu_id_of(const std::string& name);
 
 /// Throws an InputError at `file` if the part is unknown and none was chosen.
 GpuPart identify_gpu(const DetectedMachine& machine, const std::string& chosen,

@@ -1,6 +1,8 @@
 #include "topologies/import/machine.hpp"
 
 #include <algorithm>
+#include <array>
+#include <map>
 
 #include <fmt/core.h>
 
@@ -82,6 +84,64 @@ NvlinkSpec between_gpus(const std::vector<NvlinkEdge>& edges, ImportedFabric& fa
   return {NvlinkKind::mesh, most, edges};
 }
 
+void warn_of_missing_nvlinks(ImportedFabric& fabric) {
+  const FabricSpec& spec = fabric.spec;
+  std::vector<int> used(spec.gpu_count, spec.nvlink.edges.empty() ? spec.nvlink.links : 0);
+  for (const NvlinkEdge& edge : spec.nvlink.edges) {
+    used[edge.a] += edge.links;
+    used[edge.b] += edge.links;
+  }
+  std::map<int, GpuList> short_of_links;
+  // AMD wires each link to its own peer, so that a smaller group leaves some unused.
+  for (int gpu = 0; gpu < spec.gpu_count && spec.gpu.vendor != GpuVendor::amd; ++gpu) {
+    if (used[gpu] > 0 && used[gpu] < spec.gpu.nvlinks) {
+      short_of_links[used[gpu]].push_back(gpu);
+    }
+  }
+  for (const auto& [links, gpus] : short_of_links) {
+    fabric.warnings.add(fmt::format(
+        "the {} shows {} of the card's {} NVLinks on GPUs {}; the others are down, or lead to GPUs "
+        "that the file omits. Check 'nvidia-smi nvlink --status', any bridge's seating, and --gpu",
+        spec.nvlink.kind == NvlinkKind::pairs ? "bridge" : "file", links, spec.gpu.nvlinks,
+        to_text(gpus)));
+  }
+}
+
+/// Compares the GPUs' links with each other, and the uplinks of the switches on root ports.
+void warn_of_narrow_links(const DetectedMachine& machine, Warnings& warnings) {
+  using Links = std::vector<std::pair<std::string, DetectedSlot>>;
+  Links ports;
+  std::map<int, GpuList> below;
+  for (int gpu = 0; gpu < std::ssize(machine.gpus); ++gpu) {
+    ports.emplace_back(fmt::format("PCIe link of GPU {}", gpu), machine.gpus[gpu].slot);
+    for (int chip = ports.back().second.parent; chip >= 0;
+         chip = machine.switches[chip].slot.parent) {
+      below[chip].push_back(gpu);
+    }
+  }
+  std::array<Links, 3> families{ports};
+  for (const auto& [chip, gpus] : below) {
+    const DetectedSlot& slot = machine.switches[chip].slot;
+    families[slot.parent < 0 ? 1 : 2].emplace_back(
+        "uplink of the switch above GPUs " + to_text(gpus), slot);
+  }
+  for (const Links& siblings : families) {
+    int widest = 0;
+    for (const auto& [name, slot] : siblings) {
+      widest = std::max(widest, slot.lanes);
+    }
+    for (const auto& [name, slot] : siblings) {
+      if (slot.lanes > 0 && slot.lanes < std::max(widest, slot.capable_lanes)) {
+        warnings.add(fmt::format(
+            "the {} is x{}, where {} x{}; a collective runs at the pace of its narrowest link, so "
+            "check the slot, the riser and the BIOS",
+            name, slot.lanes, slot.lanes < widest ? "its siblings are" : "it could be",
+            slot.lanes < widest ? widest : slot.capable_lanes));
+      }
+    }
+  }
+}
+
 void import_nvlink(const DetectedMachine& machine, ImportedFabric& fabric) {
   FabricSpec& spec = fabric.spec;
   if (machine.xgmi && spec.gpu.vendor != GpuVendor::amd) {
@@ -91,9 +151,17 @@ void import_nvlink(const DetectedMachine& machine, ImportedFabric& fabric) {
   }
   std::vector<int> switched(machine.gpus.size());
   std::ranges::transform(machine.gpus, switched.begin(), &DetectedGpu::nvswitch_links);
-  spec.nvlink = !machine.nvlinks_known    ? usual_board(fabric)
-                : machine.nvlinks.empty() ? through_nvswitch(switched, fabric)
+  if (machine.nvlinks_known) {
+    spec.nvlink = machine.nvlinks.empty() ? through_nvswitch(switched, fabric)
                                           : between_gpus(machine.nvlinks, fabric);
+    warn_of_missing_nvlinks(fabric);
+  } else if (machine.has_nvswitch && spec.gpu.nvlinks > 0) {
+    spec.nvlink = {NvlinkKind::nvswitch, spec.gpu.nvlinks};
+    fabric.guesses.emplace_back(
+        "The file shows NVSwitches, to which all NVLinks are taken to lead.");
+  } else {
+    spec.nvlink = usual_board(fabric);
+  }
   if (spec.nvlink.links <= spec.gpu.nvlinks) {
     return;
   }
@@ -141,6 +209,12 @@ void import_peer_access(const DetectedMachine& machine, ImportedFabric& fabric) 
 
 }  // namespace
 
+std::string hidden_tree_warning(const std::string& signs) {
+  return signs +
+         " look like a virtual machine that hides the PCIe tree; the real switches and sockets "
+         "may differ, so ask for a dump of the host, or measure with fabricast-probe";
+}
+
 ImportedFabric fabric_of_machine(const DetectedMachine& machine, const PartChoices& choices,
                                  const std::string& file) {
   if (machine.gpus.empty() || machine.gpus.size() > most_detected_gpus) {
@@ -155,6 +229,7 @@ ImportedFabric fabric_of_machine(const DetectedMachine& machine, const PartChoic
   spec.name = fmt::format("{} x {}, imported", spec.gpu_count, spec.gpu.name);
   spec.collectives = machine.collectives;
   import_pcie_tree(machine, identify_cpu(machine, choices.cpu, fabric), fabric);
+  warn_of_narrow_links(machine, fabric.warnings);
   import_nvlink(machine, fabric);
   import_peer_access(machine, fabric);
   import_nics(machine.nics, fabric);

@@ -20,6 +20,8 @@ struct DetectedSlot {
   int numa_node = -1;
   int generation = 0;
   int lanes = 0;
+  /// What both its ends support, where a tool shows that beside the width that it trained to.
+  int capable_lanes = 0;
 };
 
 /// A whole chip, not one of its ports.
@@ -71,6 +73,8 @@ struct DetectedMachine {
   std::vector<NvlinkEdge> nvlinks;
   /// False if the tool did not look for NVLinks at all.
   bool nvlinks_known = true;
+  /// Whether NVSwitches are among the PCI devices.
+  bool has_nvswitch = false;
   /// Whether `nvlinks` are AMD's.
   bool xgmi = false;
   /// One for each network adapter, over all its ports.
@@ -84,6 +88,9 @@ struct DetectedMachine {
   std::vector<std::string> guesses;
   Warnings warnings;
 };
+
+/// For a reader that has seen `signs`, in the plural, of a virtual machine.
+std::string hidden_tree_warning(const std::string& signs);
 
 /// Catalog ids that the user gave, which win over what was detected.
 struct PartChoices {

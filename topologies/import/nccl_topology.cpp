@@ -1,5 +1,4 @@
 #include <algorithm>
-#include <charconv>
 #include <map>
 #include <set>
 #include <tuple>
@@ -9,6 +8,7 @@
 
 #include "base/text.hpp"
 #include "topologies/import/dumps.hpp"
+#include "topologies/import/pci_functions.hpp"
 
 namespace fabricast {
 namespace {
@@ -23,24 +23,14 @@ std::string text_of(pugi::xml_node node, const char* attribute) {
 /// Zero unless it is written like 0x10de.
 int hex_of(pugi::xml_node node, const char* attribute) {
   const std::string text = text_of(node, attribute);
-  int number = 0;
-  if (text.starts_with("0x")) {
-    std::from_chars(text.data() + 2, text.data() + text.size(), number, 16);
-  }
-  return number;
+  return text.starts_with("0x") ? to_hex(text.substr(2)).value_or(0) : 0;
 }
 
 bool is_gpu_class(int pci_class) { return pci_class >> 16 == 0x03 || pci_class == 0x120000; }
 
-/// A Broadcom chip shows its inner switches as a second level, which NCCL merges into the first.
-bool same_chip(pugi::xml_node outer, pugi::xml_node inner) {
-  const auto is = [](pugi::xml_node node, int device, int subsystem) {
-    return hex_of(node, "vendor") == 0x1000 && hex_of(node, "device") == device &&
-           hex_of(node, "subsystem_vendor") == 0x1000 &&
-           hex_of(node, "subsystem_device") >> 12 == subsystem;
-  };
-  return (is(outer, 0xc010, 0xa) && is(inner, 0xc010, 0xa)) ||
-         (is(outer, 0xc030, 0) && is(inner, 0xc030, 1));
+PciIds ids_of(pugi::xml_node pci) {
+  return {hex_of(pci, "vendor"), hex_of(pci, "device"), hex_of(pci, "subsystem_vendor"),
+          hex_of(pci, "subsystem_device")};
 }
 
 class TopologyReader {
@@ -124,10 +114,7 @@ class TopologyReader {
   [[nodiscard]] DetectedSlot slot_of(pugi::xml_node pci, DetectedSlot slot) const {
     const std::string speed = text_of(pci, "link_speed");
     const double gt_s = to_number(speed.substr(0, speed.find("gt/s"))).value_or(0);
-    slot.generation = 0;
-    for (const double step : {2.5, 5.0, 8.0, 16.0, 32.0, 64.0}) {
-      slot.generation += gt_s >= step ? 1 : 0;
-    }
+    slot.generation = generation_at_speed(gt_s);
     // Some kernels report an unknown width as 255 or 63.
     const int lanes = number_of(pci, "link_width", -1, 255);
     slot.lanes = lanes > 0 && lanes <= 32 ? lanes : 0;
@@ -160,7 +147,8 @@ class TopologyReader {
       found_.push_back({.pci = pci,
                         .gpu = {.slot = slot_of(pci, below),
                                 .pci_vendor = vendor,
-                                .pci_device = hex_of(pci, "device")},
+                                .pci_device = hex_of(pci, "device"),
+                                .compute_capability = number_of(gpu, "sm", -1, 1 << 20)},
                         .dev = number_of(gpu, "dev", -1, most_gpus),
                         .rank = number_of(gpu, "rank", -1, 1 << 24)});
       return;
@@ -169,7 +157,7 @@ class TopologyReader {
       machine_.nics.emplace_back();
       nics_under_switches_ += below.parent >= 0 ? 1 : 0;
     }
-    if (same_chip(parent, pci)) {
+    if (is_one_chip(ids_of(parent), ids_of(pci))) {
       guesses_.insert("The two levels of each Broadcom switch are one chip, as NCCL takes them.");
     } else if (!pci.child("pci").empty()) {
       // Hand-written files invent switches on a bus that no host has.
@@ -226,7 +214,12 @@ class TopologyReader {
     std::ranges::sort(found_, {}, [](const FoundGpu& gpu) {
       return std::tuple(gpu.dev, gpu.rank, gpu.pci.offset_debug());
     });
+    std::set<std::pair<int, int>> buses;
     for (const FoundGpu& found : found_) {
+      const auto address = to_pci_address(text_of(found.pci, "busid"));
+      if (address && !buses.emplace(address->domain, address->bus).second && address->device > 0) {
+        machine_.warnings.add(hidden_tree_warning("GPUs that share one PCI bus"));
+      }
       const int number = static_cast<int>(machine_.gpus.size());
       if (found.dev != number) {
         guesses_.insert(skeleton_

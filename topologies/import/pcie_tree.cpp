@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <bit>
 #include <map>
+#include <set>
 
 #include <fmt/core.h>
 
@@ -19,8 +20,8 @@ bool emulated(const DetectedSwitch& chip) {
 
 class TreeImporter {
  public:
-  TreeImporter(const DetectedMachine& machine, const CpuPart& cpu, ImportedFabric& fabric)
-      : machine_(machine), cpu_(cpu), fabric_(fabric), spec_(fabric.spec) {}
+  TreeImporter(const DetectedMachine& machine, CpuPart cpu, ImportedFabric& fabric)
+      : machine_(machine), cpu_(std::move(cpu)), fabric_(fabric), spec_(fabric.spec) {}
 
   void run() {
     find_used_switches();
@@ -32,11 +33,14 @@ class TreeImporter {
   }
 
  private:
-  [[nodiscard]] int numa_node_of(DetectedSlot slot) const {
+  [[nodiscard]] DetectedSlot topmost(DetectedSlot slot) const {
     while (slot.parent >= 0) {
       slot = machine_.switches[slot.parent].slot;
     }
-    return std::max(slot.numa_node, 0);
+    return slot;
+  }
+  [[nodiscard]] int numa_node_of(const DetectedSlot& slot) const {
+    return std::max(topmost(slot).numa_node, 0);
   }
 
   void find_used_switches() {
@@ -57,14 +61,33 @@ class TreeImporter {
     for (auto& [node, socket] : socket_of_) {
       socket = node / per_socket;
     }
+    const bool unknown = socket_of_.size() == 1 && topmost(machine_.gpus[0].slot).numa_node < 0;
     fabric_.guesses.push_back(
-        socket_of_.size() == 1 ? "All GPUs are on one NUMA node, so one socket is written."
+        unknown ? "The file does not say which NUMA node a GPU is on, so one socket is written."
+        : socket_of_.size() == 1 ? "All GPUs are on one NUMA node, so one socket is written."
         : per_socket == 1
             ? "Each NUMA node is taken for a socket. If they share one, merge the [[cpu]] tables "
               "and set numa_nodes."
             : fmt::format("NUMA nodes are not sockets: {} consecutive nodes are taken to share "
                           "one.",
                           per_socket));
+  }
+
+  /// Sockets that the file states are kept, even beyond what the chosen CPU allows.
+  void allow_sockets() {
+    constexpr int most_kept = 8;
+    std::set<int> sockets;
+    for (const auto& [node, socket] : socket_of_) {
+      sockets.insert(socket);
+    }
+    if (const int count = static_cast<int>(sockets.size());
+        count > std::max(2, cpu_.most_sockets) && count <= most_kept) {
+      fabric_.warnings.add(fmt::format(
+          "the file shows {} sockets, more than {} allows, so its limit is raised; the links "
+          "between them are a guess",
+          count, cpu_.id));
+      cpu_.most_sockets = count;
+    }
   }
 
   void add_sockets() {
@@ -75,6 +98,8 @@ class TreeImporter {
     }
     if (std::ranges::any_of(socket_of_, [](const auto& node) { return node.second < 0; })) {
       guess_sockets();
+    } else {
+      allow_sockets();
     }
     std::map<int, int> positions;
     for (auto& [node, socket] : socket_of_) {
@@ -205,7 +230,7 @@ class TreeImporter {
   }
 
   const DetectedMachine& machine_;
-  const CpuPart& cpu_;
+  CpuPart cpu_;
   ImportedFabric& fabric_;
   FabricSpec& spec_;
   /// By position in the machine, for the switches with a GPU below.

@@ -40,8 +40,8 @@ std::optional<SmiCell> cell_of(std::string_view token) {
       {{"x", SmiRelation::self},
        {"pix", SmiRelation::pix},
        {"pxb", SmiRelation::pxb},
-       {"phb", SmiRelation::host},
-       {"node", SmiRelation::host},
+       {"phb", SmiRelation::phb},
+       {"node", SmiRelation::node},
        {"sys", SmiRelation::sys},
        {"soc", SmiRelation::sys}}};
   for (const auto& [label, relation] : labels) {
@@ -164,24 +164,11 @@ std::vector<SmiRow> read_smi_matrix(std::string_view text, const std::string& fi
   return rows;
 }
 
-std::optional<DumpKind> detect_dump(std::string_view text) {
-  constexpr std::size_t looked_at = 1 << 18;
-  text = text.substr(0, looked_at);
-  // Probe output is JSON that quotes a dump.
-  if (trim(text).starts_with('{')) {
-    return std::nullopt;
-  }
-  if (text.find("<system") != std::string_view::npos &&
-      text.find("<cpu") != std::string_view::npos) {
-    return DumpKind::nccl_topology;
-  }
-  for (const std::string_view line : split(text, '\n')) {
+bool is_smi_topology(std::string_view text) {
+  return std::ranges::any_of(split(text, '\n'), [](std::string_view line) {
     const Tokens tokens = tokens_of(line);
-    if (row_start(tokens) != tokens.end()) {
-      return DumpKind::smi_topology;
-    }
-  }
-  return std::nullopt;
+    return row_start(tokens) != tokens.end();
+  });
 }
 
 }  // namespace fabricast

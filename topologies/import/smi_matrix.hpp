@@ -9,8 +9,8 @@
 // The table that `nvidia-smi topo -m` prints, before it is interpreted.
 namespace fabricast {
 
-/// Nearest first. NVLink hides the PCIe relation; `host` is both PHB and NODE.
-enum class SmiRelation { self, pix, pxb, host, sys, nvlink };
+/// Nearest first. NVLink hides the PCIe relation.
+enum class SmiRelation { self, pix, pxb, phb, node, sys, nvlink };
 
 struct SmiCell {
   SmiRelation relation = SmiRelation::self;

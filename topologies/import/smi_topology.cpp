@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <map>
 #include <numeric>
+#include <set>
 
 #include <fmt/core.h>
 
@@ -71,7 +72,37 @@ Groups numa_by_labels(const Rows& rows) {
   return nodes;
 }
 
+/// What shows that a hypervisor has flattened the tree; empty if nothing does.
+std::string sign_of_flat_tree(const Rows& rows) {
+  constexpr std::size_t most_on_a_host_bridge = 4;
+  const std::string& affinity = rows.front().numa_affinity;
+  std::set<SmiRelation> seen;
+  for (const SmiRow& row : rows) {
+    for (std::size_t gpu = 0; gpu < rows.size(); ++gpu) {
+      seen.insert(row.cells[gpu].relation);
+    }
+    if (row.numa_affinity != affinity || !row.gpu_numa_id.empty()) {
+      return "";
+    }
+  }
+  seen.erase(SmiRelation::self);
+  seen.erase(SmiRelation::nvlink);
+  const bool all_phb = seen == std::set{SmiRelation::phb};
+  const bool spans_nodes = affinity.find_first_of(",-") != std::string::npos;
+  if (rows.size() < 2 || seen.contains(SmiRelation::sys) ||
+      !(spans_nodes || (all_phb && rows.size() > most_on_a_host_bridge))) {
+    return "";
+  }
+  return fmt::format("{} GPUs{}{}", rows.size(), all_phb ? ", all PHB," : "",
+                     spans_nodes ? " with NUMA affinity " + affinity : " on one host bridge");
+}
+
 Groups numa_nodes(const Rows& rows, DetectedMachine& machine) {
+  if (const std::string sign = sign_of_flat_tree(rows); !sign.empty()) {
+    machine.warnings.add(hidden_tree_warning(sign));
+    Groups unknown(rows.size(), -1);
+    return unknown;
+  }
   Groups by_labels = numa_by_labels(rows);
   const auto by_affinity = numa_by_affinity(rows);
   const bool each_alone = by_labels.back() + 1 == std::ssize(rows);

@@ -85,8 +85,7 @@ void fuzz_topology(const std::string& text) {
     use_fabric(fabric_of_machine(machine, {.gpu = "h100-sxm"}, file).spec);
   };
   if (const auto kind = detect_dump(text)) {
-    import_machine(*kind == DumpKind::nccl_topology ? read_nccl_topology(text, file)
-                                                    : read_smi_topology(text, file));
+    import_machine(read_dump(*kind, text, file));
   } else if (const auto machine = machine_of_probe(text, file)) {
     import_machine(*machine);
   }

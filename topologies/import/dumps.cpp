@@ -1,0 +1,52 @@
+#include "topologies/import/dumps.hpp"
+
+#include <array>
+
+#include "base/text.hpp"
+
+namespace fabricast {
+namespace {
+
+bool is_nccl_topology(std::string_view text) {
+  return contains(text, "<system") && contains(text, "<cpu");
+}
+
+bool is_hwloc(std::string_view text) {
+  return contains(text, "<topology") && contains(text, "<object");
+}
+
+struct Reader {
+  bool (*recognises)(std::string_view);
+  DetectedMachine (*read)(std::string_view, const std::string&);
+};
+
+/// In the order of DumpKind, which decides where one paste holds several.
+constexpr std::array readers{Reader{is_nccl_topology, read_nccl_topology},
+                             Reader{is_smi_topology, read_smi_topology},
+                             Reader{is_hwloc, read_hwloc},
+                             Reader{is_amd_topology, read_amd_topology},
+                             Reader{is_lspci_tree, read_lspci},
+                             Reader{is_lspci_list, read_lspci}};
+
+}  // namespace
+
+std::optional<DumpKind> detect_dump(std::string_view text) {
+  constexpr std::size_t looked_at = 1 << 18;
+  text = text.substr(0, looked_at);
+  // Probe output is JSON that quotes a dump.
+  if (trim(text).starts_with('{')) {
+    return std::nullopt;
+  }
+  for (std::size_t kind = 0; kind < readers.size(); ++kind) {
+    if (readers[kind].recognises(text)) {
+      return static_cast<DumpKind>(kind);
+    }
+  }
+  return std::nullopt;
+}
+
+DetectedMachine read_dump(DumpKind kind, std::string_view text, const std::string& file) {
+  return readers.at(static_cast<std::size_t>(kind)).read(text, file);
+}
+
+}  // namespace fabricast
