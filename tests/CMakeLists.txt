@@ -26,6 +26,10 @@ foreach(layer base sim topologies collectives scenarios calibrate tools)
 endforeach()
 target_sources(tools_tests PRIVATE compatibility/release_test.cpp)
 target_link_libraries(calibrate_tests PRIVATE fabricast_probe_core)
+# The probe's use of NCCL runs against stand-ins for NCCL and CUDA, which need neither.
+target_sources(calibrate_tests PRIVATE
+  ../calibrate/probe/gpu/collectives.cpp ../calibrate/probe/gpu/resources.cpp)
+target_include_directories(calibrate_tests SYSTEM PRIVATE calibrate/stand_ins)
 
 set(packaging ${CMAKE_CURRENT_SOURCE_DIR}/packaging)
 add_test(NAME documented_commands COMMAND ${packaging}/documented_commands_test.sh

@@ -93,7 +93,8 @@ std::optional<bool> pcie_peer_access(const DetectedMachine& machine,
   return any;
 }
 
-void read_host(const Value& probed, DetectedMachine& machine) {
+void read_host(const Value& report, DetectedMachine& machine) {
+  const Value& probed = report.at("machine");
   const Value& cpu = probed.at("cpu");
   if (!cpu.at("vendor").as_text().empty()) {
     machine.cpu = {.vendor = cpu.at("vendor").as_text(),
@@ -105,7 +106,7 @@ void read_host(const Value& probed, DetectedMachine& machine) {
   for (const Value& node : probed.at("numa_nodes").items()) {
     machine.numa_nodes.push_back({id_or_unknown(node.at("id")), id_or_unknown(node.at("socket"))});
   }
-  CollectiveRun run{.environment = with_variables({}, probed.find("environment"))};
+  CollectiveRun run{.environment = probed_variables(report)};
   apply_environment(run);
   machine.collectives = run.settings;
   machine.collectives.version = nccl_version_from_code(probed.at("nccl").as_count(0, 999'999));
@@ -121,7 +122,7 @@ std::optional<DetectedMachine> machine_of_probe(std::string_view text, const std
   const Value& probed = report.at("machine");
   DetectedMachine machine = tree_of(report);
   machine.warnings.add(probed_machine_warnings(probed, file));
-  read_host(probed, machine);
+  read_host(report, machine);
   for (std::size_t i = 0; i < machine.gpus.size(); ++i) {
     const Value& gpu = probed.at("gpus").items()[i];
     machine.gpus[i].name = gpu.at("name").as_text();

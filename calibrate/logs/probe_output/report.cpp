@@ -88,14 +88,16 @@ std::vector<std::vector<bool>> probed_peer_access(const Value& machine) {
   return access;
 }
 
-std::map<std::string, std::string> with_variables(std::map<std::string, std::string> base,
-                                                  const Value* table) {
-  if (table != nullptr) {
-    for (const auto& [name, value] : table->entries()) {
-      base[name] = value.as_text();
+std::map<std::string, std::string> probed_variables(const Value& report, const Value* result) {
+  std::map<std::string, std::string> variables;
+  for (const Value* part : {&report.at("machine"), &report.at("nccl"), result}) {
+    if (const Value* table = part != nullptr ? part->find("environment") : nullptr) {
+      for (const auto& [name, value] : table->entries()) {
+        variables[name] = value.as_text();
+      }
     }
   }
-  return base;
+  return variables;
 }
 
 Warnings probed_machine_warnings(const Value& machine, const std::string& file) {

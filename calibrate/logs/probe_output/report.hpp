@@ -24,9 +24,9 @@ std::vector<ProbedHop> hops_to(const Value& gpu);
 
 /// By source, then destination.
 std::vector<std::vector<bool>> probed_peer_access(const Value& machine);
-/// `base` with the variables of an "environment" table.
-std::map<std::string, std::string> with_variables(std::map<std::string, std::string> base,
-                                                  const Value* table);
+/// The user's, then those of NCCL's files, then those that the probe forced for one `result`.
+std::map<std::string, std::string> probed_variables(const Value& report,
+                                                    const Value* result = nullptr);
 /// What a reader of any of its figures must know about the machine.
 Warnings probed_machine_warnings(const Value& machine, const std::string& file);
 

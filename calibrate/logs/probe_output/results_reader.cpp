@@ -154,8 +154,7 @@ class ResultsReader {
     run.gpus = first_gpus(run.ranks);
     run.settings.version = nccl_version_from_code(machine_.at("nccl").as_count(0, 999'999));
     run.settings.launch = launch_names.parse(launch.as_text(), launch.place());
-    run.environment = with_variables(with_variables({}, machine_.find("environment")),
-                                     result.find("environment"));
+    run.environment = probed_variables(report_, &result);
     apply_environment(run);
     // The probe watches NCCL choose transports once, for all GPUs and with nothing forced.
     if (run.ranks == log_.gpu_count && result.find("environment") == nullptr) {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <vector>
 
 #include <nccl.h>
@@ -10,6 +11,10 @@
 namespace fabricast::probe {
 
 int nccl_version();
+/// No other variable is recorded, since any may hold a secret.
+Environment nccl_variables();
+/// What NCCL does in `first_use`, which must be the process's. An error gains NCCL's warnings.
+NcclView watch_nccl(const std::function<void()>& first_use);
 
 /// NCCL communicators over some GPUs of this process. They last as long as the process does.
 class Clique {
@@ -17,7 +22,8 @@ class Clique {
   /// By CUDA ordinal, in rank order.
   explicit Clique(const std::vector<int>& ordinals);
 
-  /// Each sample is the mean over the ranks, as nccl-tests reports it.
+  /// Each sample is the mean over the ranks, as nccl-tests reports it. After an error, the
+  /// clique must last until the process ends.
   [[nodiscard]] Timings time(const Collective& test, int rounds) const;
 
  private:

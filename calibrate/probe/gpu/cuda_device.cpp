@@ -3,13 +3,8 @@
 #include <algorithm>
 #include <array>
 #include <cctype>
-#include <cstdlib>
-#include <filesystem>
 #include <map>
 
-#include <unistd.h>
-
-#include "../host/files.hpp"
 #include "../host/sysfs.hpp"
 #include "collectives.hpp"
 #include "resources.hpp"
@@ -64,19 +59,6 @@ cudaDeviceProp properties_of(int ordinal) {
   return properties;
 }
 
-/// No other variable is recorded, since any may hold a secret.
-Environment nccl_variables() {
-  Environment variables;
-  for (char** entry = environ; *entry != nullptr; ++entry) {
-    const std::string assignment = *entry;
-    const auto equals = assignment.find('=');
-    if (assignment.starts_with("NCCL_") && equals != std::string::npos) {
-      variables[assignment.substr(0, equals)] = assignment.substr(equals + 1);
-    }
-  }
-  return variables;
-}
-
 class CudaDevice : public Device {
  public:
   CudaDevice() {
@@ -117,35 +99,13 @@ class CudaDevice : public Device {
   }
 
   NcclView nccl_view() override {
-    std::string folder = std::filesystem::temp_directory_path() / "fabricast-probe-XXXXXX";
-    if (mkdtemp(folder.data()) == nullptr) {
-      throw std::runtime_error("cannot make the folder " + folder + "; set TMPDIR");
-    }
-    const std::string dump = folder + "/topology.xml";
-    const std::string log = folder + "/nccl.log";
-    for (const auto& [name, value] : Environment{{"NCCL_TOPO_DUMP_FILE", dump},
-                                                 {"NCCL_DEBUG_FILE", log},
-                                                 {"NCCL_DEBUG", "INFO"},
-                                                 {"NCCL_DEBUG_SUBSYS", "INIT,P2P,SHM,NET"}}) {
-      setenv(name.c_str(), value.c_str(), 1);
-    }
     // NCCL chooses transports when it first connects.
-    time(Collective{Operation::all_reduce, static_cast<int>(gpus_.size()), gpus_.size() << 20U}, 1);
-    const std::string messages = contents_of(log);
-    const auto logged = [&](const std::string& text) {
-      return messages.find(text) != std::string::npos;
-    };
+    NcclView view = watch_nccl([this] {
+      time(Collective{Operation::all_reduce, static_cast<int>(gpus_.size()), gpus_.size() << 20U},
+           1);
+    });
     constexpr int hopper = 90;
-    NcclView view{.topology_xml = contents_of(dump)};
-    view.nvswitch = view.topology_xml.find(R"(tclass="0x068000")") != std::string::npos;
-    view.nvls =
-        view.nvswitch && gpus_[0].compute_capability >= hopper && !logged(" 0 nvls channels");
-    for (const std::string transport : {"P2P", "SHM", "NET"}) {
-      if (logged(" via " + transport)) {
-        view.transports.push_back(transport);
-      }
-    }
-    std::filesystem::remove_all(folder);
+    view.nvls = view.nvls && gpus_[0].compute_capability >= hopper;
     return view;
   }
 

@@ -110,6 +110,12 @@ void TimedStream::record_stop() const {
 }
 void TimedStream::wait() const { check(cudaStreamSynchronize(use()), "cudaStreamSynchronize"); }
 
+bool TimedStream::is_idle() const {
+  const cudaError_t status = cudaStreamQuery(use());
+  check(status == cudaErrorNotReady ? cudaSuccess : status, "cudaStreamQuery");
+  return status == cudaSuccess;
+}
+
 Microseconds TimedStream::elapsed() const {
   float milliseconds = 0;
   check(cudaEventElapsedTime(&milliseconds, start_.get(), stop_.get()), "cudaEventElapsedTime");

@@ -74,7 +74,8 @@ class TimedStream {
   void record_start() const;
   void record_stop() const;
   void wait() const;
-  /// After wait().
+  [[nodiscard]] bool is_idle() const;
+  /// Once it is idle.
   [[nodiscard]] Microseconds elapsed() const;
 
  private:

@@ -77,6 +77,8 @@ struct NcclView {
   bool nvls = false;
   /// Those of "P2P", "SHM" and "NET" that an all-reduce on all GPUs used.
   std::vector<std::string> transports;
+  /// The NCCL_* variables in force, including those of NCCL's own files.
+  Environment environment;
 };
 
 struct Timings {

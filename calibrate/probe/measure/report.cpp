@@ -128,8 +128,9 @@ Json to_json(const Machine& machine) {
 }
 
 Json to_json(const NcclView& view) {
-  return Json::object(
-      {{"transports", Json::each(view.transports)}, {"topology_xml", view.topology_xml}});
+  return Json::object({{"transports", Json::each(view.transports)},
+                       {"environment", environment_json(view.environment)},
+                       {"topology_xml", view.topology_xml}});
 }
 
 Json measure(Device& device, const Test& test, int rounds) {
