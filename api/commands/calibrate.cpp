@@ -12,12 +12,28 @@ namespace {
 CalibrateRequest read_request(const Arguments& arguments) {
   const FabricSpec spec = given_fabric(arguments);
   const LogHints hints{.operation = arguments.choice("--op", operation_names),
-                       .gpus = arguments.gpus()};
+                       .gpus = arguments.gpus(),
+                       .serving = arguments.keys()};
   Fabric(spec).check_gpus(hints.gpus, "--gpus");
   return {.spec = spec,
           .evidence = gather_evidence(arguments.all("FILE"), spec, hints),
           .output = *arguments.text("--output"),
           .workers = arguments.workers()};
+}
+
+/// `flags`, and those of `predict` that say what a serving benchmark's result may leave out.
+std::vector<Flag> with_served_flags(std::vector<Flag> flags) {
+  for (const Flag& flag : around_serving_flags({}, {})) {
+    for (const char* name :
+         {"--model", "--tp", "--pp", "--ep", "--replicas", "--weights", "--kv", "--engine"}) {
+      if (flag.name == name) {
+        flags.push_back(flag);
+      }
+    }
+  }
+  flags.push_back({"--concurrency", "N", "The clients of a serving result that states no load"});
+  flags.push_back({"--rate", "N", "Its arrivals in requests/s, in place of --concurrency"});
+  return flags;
 }
 
 Value error_fields(const CalibrationErrors& errors) {
@@ -52,6 +68,9 @@ CalibrateResult::CalibrateResult(CalibrateRequest given)
     comments.push_back("Fault: " + fault.message + ".");
     warnings.add(fault.message);
   }
+  if (calibration.parameters.empty()) {
+    comments.emplace_back("No parameter was fitted.");
+  }
   warnings.add(request.spec.warnings);
   warnings.add(calibration.warnings);
   repeatable = false;
@@ -72,15 +91,17 @@ Value CalibrateResult::fields() const {
 Command calibrate_command() {
   return {
       .name = "calibrate",
-      .summary = "Fit a fabric's parts to benchmark logs or probe output",
+      .summary = "Fit a fabric's parts to benchmark logs, serving results or probe output",
       .examples =
           {"fabricast calibrate examples/calibration/all_reduce.log --fabric dual-switch-144 -o "
-           "calibrated.toml"},
-      .flags = with_fabric_overrides(
+           "calibrated.toml",
+           "fabricast calibrate examples/calibration/vllm-bench.txt --fabric dual-switch-144 "
+           "--model qwen3-32b --tp 4 --engine vllm -o calibrated.toml"},
+      .flags = with_fabric_overrides(with_served_flags(
           {{.name = "FILE",
             .value = "FILE",
-            .help = "Output of nccl-tests, p2pBandwidthLatencyTest, nvbandwidth or "
-                    "fabricast-probe, or a collectives.csv",
+            .help = "Output of nccl-tests, p2pBandwidthLatencyTest, nvbandwidth, fabricast-probe "
+                    "or a serving benchmark, or a collectives.csv",
             .required = true,
             .repeatable = true},
            fabric_flag(),
@@ -91,8 +112,8 @@ Command calibrate_command() {
             .writes = Writes::file,
             .may_replace = "--fabric"},
            {"--op", "OP", "The collective of nccl-tests logs that do not name theirs"},
-           {"--gpus", "LIST", "The GPUs on which nccl-tests ran, if not those that the log lists"},
-           threads_flag()}),
+           {"--gpus", "LIST", "The GPUs on which the benchmark ran, if not those that it lists"},
+           threads_flag()})),
       .run = answer<CalibrateResult, read_request>};
 }
 

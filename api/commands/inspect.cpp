@@ -23,18 +23,18 @@ std::variant<Log, Model, TopologyDump, RequestLog> read_any(const std::string& f
     return read_log(text, file);
   }
   if (const auto dump = detect_dump(text)) {
-    return TopologyDump{*dump, dump == DumpKind::nccl_topology ? read_nccl_topology(text, file)
-                                                               : read_smi_topology(text, file)};
+    return TopologyDump{*dump, read_dump(*dump, text, file)};
   }
   if (is_model_config(text)) {
     return read_model_config(text, file);
   }
-  throw InputError(
-      file,
-      "cannot tell what this is; expected the output of nccl-tests, "
-      "p2pBandwidthLatencyTest, nvbandwidth, fabricast-probe or 'nvidia-smi topo -m', "
-      "an NCCL topology XML, a table with the columns op, bytes and time_us, a request log or a "
-      "Hugging Face config.json");
+  throw InputError(file,
+                   "cannot tell what this is; expected the output of nccl-tests, "
+                   "p2pBandwidthLatencyTest, nvbandwidth, fabricast-probe, a serving benchmark, "
+                   "'nvidia-smi topo -m', 'rocm-smi --showtopo' or lspci, "
+                   "the XML of NCCL or hwloc, a table with the columns op, bytes and time_us, a "
+                   "request log or a "
+                   "Hugging Face config.json");
 }
 
 /// Undoes the rounding error of converting to seconds and back, so that 50.0 stays 50.0.
@@ -53,6 +53,14 @@ Value row_fields(const CollectiveRow& row) {
                        {"wrong", row.wrong}});
 }
 
+Value table_of_texts(const std::map<std::string, std::string>& texts) {
+  Value table = Value::table();
+  for (const auto& [key, text] : texts) {
+    table.append(key, text);
+  }
+  return table;
+}
+
 Value run_fields(const CollectiveRun& run) {
   const CollectiveSettings& settings = run.settings;
   Value fields =
@@ -64,14 +72,26 @@ Value run_fields(const CollectiveRun& run) {
                     {"nccl_version", settings.version ? to_text(*settings.version) : Value()},
                     {"launch", settings.launch ? launch_names(*settings.launch) : Value()},
                     {"transports", run.transports},
-                    {"environment", Value::table()},
+                    {"environment", table_of_texts(run.environment)},
                     {"validation_failed", run.validation_failed},
                     {"complete", run.complete}});
-  for (const auto& [name, value] : run.environment) {
-    fields.find("environment")->append(name, value);
-  }
   fields.append("rows", list_of(run.rows, row_fields));
   return fields;
+}
+
+Value served_figures(const ServingRun& run) {
+  const auto in_printed_ms = [](std::optional<Duration> time) {
+    return time ? Value(as_printed(*time / 1000)) : Value();
+  };
+  return Value::table({{"output_tok_s", run.output_tok_s},
+                       {"ttft_ms", in_printed_ms(run.ttft)},
+                       {"tpot_ms", in_printed_ms(run.tpot)},
+                       {"requests", run.requests},
+                       {"mean_input", run.mean_input},
+                       {"mean_output", run.mean_output},
+                       {"concurrency", run.concurrency},
+                       {"rate", run.requests_per_s},
+                       {"acceptance_length", run.acceptance_length}});
 }
 
 Value link_fields(const ObservedLink& link) {
@@ -100,6 +120,9 @@ Value csv_rows(const Log& log) {
                               {"time_us", as_printed(row.printed_time)}}));
     }
   }
+  for (const ServingRun& run : log.served) {
+    rows.push(served_figures(run));
+  }
   for (const Matrix& matrix : log.matrices) {
     for (std::size_t row = 0; row < matrix.values.size(); ++row) {
       for (std::size_t column = 0; column < matrix.values[row].size(); ++column) {
@@ -123,7 +146,12 @@ Value fields_of(const Log& log) {
                                {"peer_access", log.peer_access.empty() ? Value() : log.peer_access},
                                {"waived", log.waived},
                                {"links", list_of(log.links, link_fields)}});
-  fields.append("runs", list_of(log.runs, run_fields));
+  Value& runs = fields.append("runs", list_of(log.runs, run_fields));
+  for (const ServingRun& run : log.served) {
+    runs.push(served_figures(run));
+    runs.last().append("flags", table_of_texts(run.flags));
+    runs.last().append("serving", table_of_texts(run.settings));
+  }
   fields.append("matrices", list_of(log.matrices, matrix_fields));
   return fields;
 }

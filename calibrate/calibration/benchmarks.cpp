@@ -6,6 +6,7 @@
 
 #include <fmt/core.h>
 
+#include "calibrate/calibration/serving_fit.hpp"
 #include "scenarios/workloads/kernels/kernel_model.hpp"
 #include "topologies/spec/load.hpp"
 #include "topologies/spec/write.hpp"
@@ -161,6 +162,24 @@ void add_setup(Table& table, const std::string& kind, std::vector<Benchmark> ben
   }
 }
 
+void add_served(Table& table, const std::vector<ServingTest>& tests, const FabricSpec& spec) {
+  Setup setup{.machine = {.name = "serving"}};
+  const std::size_t first = row_count(table);
+  for (const ServingTest& test : tests) {
+    setup.rows.push_back(
+        {.index = first + setup.rows.size(), .place = test.place, .figures = figures_of(test)});
+  }
+  setup.prepare = [spec, tests, first](const Parameters& parameters) -> Simulator {
+    return [tests, first, predictor = Predictor(Fabric(spec, parameters))](const Row& row) {
+      const ServingTest& test = tests[row.index - first];
+      return RowOutcome{predicted_figures(test, predictor.predict(test.deployment, test.workload))};
+    };
+  };
+  if (!setup.rows.empty()) {
+    table.setups.push_back(std::move(setup));
+  }
+}
+
 }  // namespace
 
 Table benchmarks_of(const Evidence& evidence, const FabricSpec& spec) {
@@ -173,6 +192,7 @@ Table benchmarks_of(const Evidence& evidence, const FabricSpec& spec) {
   add_setup(table, "latency", load_benchmarks(evidence), spec);
   add_setup(table, "GPU memory", memory_benchmarks(evidence), spec);
   add_setup(table, "GEMM", gemm_benchmarks(evidence), spec);
+  add_served(table, evidence.served, spec);
   return table;
 }
 

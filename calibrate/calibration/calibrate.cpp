@@ -13,6 +13,7 @@
 #include "calibrate/calibration/benchmarks.hpp"
 #include "calibrate/calibration/diagnosis.hpp"
 #include "calibrate/calibration/residuals.hpp"
+#include "calibrate/calibration/serving_fit.hpp"
 #include "calibrate/fit/fitter.hpp"
 #include "calibrate/measurements/scores.hpp"
 #include "topologies/spec/calibrated.hpp"
@@ -25,10 +26,11 @@ constexpr std::size_t most_figures_fitted = 400;
 constexpr double most_independent_figures = 100;
 /// One machine strays further from the catalog than the catalog's own uncertainty says.
 constexpr double prior_widening = 2;
-constexpr double least_prior_uncertainty = 0.15;
 constexpr double least_calibrated_uncertainty = 0.03;
 /// In standard deviations of the prior.
 constexpr double surprising_move = 2.5;
+/// No healthy, rightly described server is this many times slower or faster than predicted.
+constexpr double implausible_serving = 2;
 constexpr double poor_fit = 0.15;
 /// A fit may cost the median error this much, since it also minds the other figures.
 constexpr double harm = 0.01;
@@ -160,7 +162,7 @@ void warn_of_surprises(const Estimates& estimates, const Parameters& known, Warn
 }
 
 void add_errors(const std::vector<RowResult>& before, const std::vector<RowResult>& after,
-                CalibrationResult& result) {
+                bool fitted, CalibrationResult& result) {
   struct Errors {
     std::vector<double> before;
     std::vector<double> after;
@@ -182,7 +184,7 @@ void add_errors(const std::vector<RowResult>& before, const std::vector<RowResul
   result.overall = summary("all", all);
   for (const auto& [kind, errors] : kinds) {
     const double left = result.kinds.emplace_back(summary(kind, errors)).after;
-    if (left > poor_fit) {
+    if (fitted && left > poor_fit) {
       result.warnings.add(
           fmt::format("the calibration still misses the {} figures by {:.0f}%; "
                       "check that the fabric has the measured GPU, CPU and wiring",
@@ -194,12 +196,104 @@ void add_errors(const std::vector<RowResult>& before, const std::vector<RowResul
 [[noreturn]] void refuse_empty(const Evidence& evidence, const CalibrationResult& result) {
   std::vector<std::string> lines{
       "no figure here can be fitted; calibrate needs collective times, "
-      "copy rates or GPU rates that passed validation"};
+      "copy rates or GPU rates that passed validation, or a serving result that the fabric can "
+      "run"};
   for (const Fault& fault : result.faults) {
     lines.push_back(fault.message);
   }
   lines.insert(lines.end(), result.warnings.messages().begin(), result.warnings.messages().end());
   throw InputError(join(evidence.sources, ", "), join(lines, "\n  "));
+}
+
+/// The estimates that all figures but the served ones give.
+Estimates calibrate_parts(Evidence evidence, const Parameters& known, const Workers& workers,
+                          CalibrationResult& result) {
+  evidence.served.clear();
+  const Table table = benchmarks_of(evidence, result.spec);
+  const std::vector<RowResult> unfitted = simulate_with(table, known, workers);
+  const std::vector<Experiment> experiments =
+      experiments_without(table, refused_rows(unfitted, result.warnings));
+  if (experiments.empty()) {
+    return {};
+  }
+  Estimates estimates = fit_parts(experiments, known, workers, result);
+  Parameters after = known;
+  after.set(estimates);
+  std::vector<RowResult> fitted = simulate_with(table, after, workers);
+  if (median_error_of(fitted) > median_error_of(unfitted) + harm) {
+    discard_fit(estimates, result);
+    fitted = unfitted;
+  }
+  warn_of_surprises(estimates, known, result.warnings);
+  estimates.merge(residuals_of(fitted));
+  return estimates;
+}
+
+/// Those that the fabric can run, and that are near enough to its prediction to be its own.
+std::vector<ServingTest> believable(const std::vector<ServingTest>& tests, const Parameters& known,
+                                    const Workers& workers, CalibrationResult& result) {
+  const std::vector<RowResult> rows =
+      simulate_with(benchmarks_of({.served = tests}, result.spec), known, workers);
+  const std::set<std::size_t> refused = refused_rows(rows, result.warnings);
+  std::vector<ServingTest> kept;
+  for (std::size_t index = 0; index < tests.size(); ++index) {
+    if (refused.contains(index)) {
+      continue;
+    }
+    // Below saturation, arrivals set the throughput of any machine.
+    const ServingTest& test = tests[index];
+    const std::vector<double>& predicted = rows[index].outcome.predicted;
+    const double slowness = test.workload.is_open() && test.tpot && predicted[1] > 0
+                                ? in_ms(*test.tpot) / predicted[1]
+                                : predicted[0] / test.output_tok_s;
+    const double gap = std::max(slowness, 1 / slowness);
+    if (gap < implausible_serving) {
+      kept.push_back(test);
+      continue;
+    }
+    result.faults.push_back(
+        {FaultKind::unexplained,
+         fmt::format(
+             "{}: this run is {:.1f} times as {} as predicted, so it is not fitted. Check "
+             "--model, --tp, --replicas, --weights and the fabric, give with --set any "
+             "[serving] key that the result does not show, and test the links with nccl-tests",
+             test.place, gap, slowness > 1 ? "slow" : "fast")});
+  }
+  return kept;
+}
+
+bool links_measured(const Evidence& evidence, const Parameters& known) {
+  return evidence.shows_links() || std::ranges::any_of(known.estimates(), [](const auto& entry) {
+           return entry.second.basis == Basis::calibrated &&
+                  entry.second.uncertainty < least_prior_uncertainty &&
+                  definition_of(entry.first).group == "collectives";
+         });
+}
+
+/// The estimates that the served figures give, once `known` has all that the others say.
+Estimates calibrate_engine(const Evidence& evidence, const Parameters& known,
+                           const Workers& workers, CalibrationResult& result) {
+  const std::vector<ServingTest> tests = believable(evidence.served, known, workers, result);
+  if (tests.empty()) {
+    return {};
+  }
+  Estimates estimates =
+      fit_serving(tests, result.spec, known, links_measured(evidence, known), workers);
+  for (auto& [key, estimate] : estimates) {
+    estimate = {rounded(estimate.value), rounded(estimate.uncertainty), Basis::calibrated};
+    result.parameters.push_back({.key = key, .identified = true});
+  }
+  const double left = Parameters::catalog().estimate("calibrated_error").value;
+  for (const ServingTest& test : tests) {
+    estimates[calibrated_error_key(test.deployment)] = {left, 0, Basis::calibrated};
+  }
+  return estimates;
+}
+
+/// What the errors are reported on: the trusted figures, or for want of any the others.
+Evidence scored_figures(Evidence all, const Evidence& trusted) {
+  all.sweeps.insert(all.sweeps.end(), all.foreign_sweeps.begin(), all.foreign_sweeps.end());
+  return trusted.has_figures() ? trusted : all;
 }
 
 }  // namespace
@@ -213,24 +307,18 @@ CalibrationResult calibrate(const Evidence& evidence, const FabricSpec& spec,
       .spec = diagnosis.spec, .faults = diagnosis.faults, .warnings = evidence.warnings};
   result.warnings.add(diagnosis.warnings);
 
-  const Table table = benchmarks_of(evidence, diagnosis.spec);
-  const std::vector<RowResult> unfitted = simulate_with(table, known, workers);
-  const std::vector<Experiment> experiments =
-      experiments_without(table, refused_rows(unfitted, result.warnings));
-  if (experiments.empty()) {
-    refuse_empty(evidence, result);
-  }
-  Estimates estimates = fit_parts(experiments, known, workers, result);
+  Estimates estimates = calibrate_parts(diagnosis.trusted, known, workers, result);
   Parameters after = known;
   after.set(estimates);
-  std::vector<RowResult> fitted = simulate_with(table, after, workers);
-  if (median_error_of(fitted) > median_error_of(unfitted) + harm) {
-    discard_fit(estimates, result);
-    after = known;
-    fitted = unfitted;
+  for (const auto& [key, estimate] : calibrate_engine(diagnosis.trusted, after, workers, result)) {
+    after.set(key, estimates[key] = estimate);
   }
-  warn_of_surprises(estimates, known, result.warnings);
-  estimates.merge(residuals_of(fitted));
+  const Evidence scored = scored_figures(evidence, diagnosis.trusted);
+  const std::vector<RowResult> fitted =
+      simulate_with(benchmarks_of(scored, diagnosis.spec), after, workers);
+  if (refused_rows(fitted, result.warnings).size() == fitted.size()) {
+    refuse_empty(evidence, result);
+  }
   for (const auto& [key, estimate] : estimates) {
     calibration.parameters[key] = estimate;
   }
@@ -247,7 +335,8 @@ CalibrationResult calibrate(const Evidence& evidence, const FabricSpec& spec,
     parameter.after = after.estimate(parameter.key).value;
     parameter.uncertainty = after.estimate(parameter.key).uncertainty;
   }
-  add_errors(simulate_with(benchmarks_of(evidence, spec), before, workers), fitted, result);
+  add_errors(simulate_with(benchmarks_of(scored, spec), before, workers), fitted,
+             !result.parameters.empty(), result);
   return result;
 }
 

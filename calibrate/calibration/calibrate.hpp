@@ -17,7 +17,7 @@ struct CalibratedParameter {
   bool identified = false;
 };
 
-/// Median absolute relative errors of simulated times.
+/// Median absolute relative errors of simulated times, and of served throughputs.
 struct CalibrationErrors {
   /// The kind of benchmark.
   std::string kind;

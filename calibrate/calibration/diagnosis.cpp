@@ -4,6 +4,7 @@
 #include <cmath>
 #include <functional>
 #include <iterator>
+#include <numbers>
 #include <utility>
 
 #include <fmt/core.h>
@@ -20,20 +21,23 @@ namespace {
 constexpr double suspicious = 0.44;
 /// A fault concerns the figures that it slows by this much, and must bring them this near.
 constexpr double noticeable = 0.2;
+/// No healthy part is this far from the catalog, which is a factor of 2.5.
+constexpr double implausible = 0.92;
 constexpr int most_inferred_faults = 8;
 
 std::string link_name(const Fabric& fabric, const Link& link) {
   return fmt::format("{}->{}", fabric.nodes()[link.a].name, fabric.nodes()[link.b].name);
 }
 
-FabricSpec with_link(const Fabric& fabric, const Link& link, int generation, int lanes) {
+FabricSpec with_link(const Fabric& fabric, const Link& link, LinkSpec state) {
   FabricSpec spec = fabric.spec();
   const std::string& a = fabric.nodes()[link.a].name;
   const std::string& b = fabric.nodes()[link.b].name;
   std::erase_if(spec.links, [&](const CrossLinkSpec& cross) {
     return std::minmax(cross.a, cross.b) == std::minmax(a, b);
   });
-  spec.links.push_back({a, b, {.generation = generation, .lanes = lanes, .count = link.count}});
+  state.count = link.count;
+  spec.links.push_back({a, b, state});
   return spec;
 }
 
@@ -71,8 +75,9 @@ void note_trained_down(const ObservedLink& seen, Diagnosis& diagnosis) {
     if (to_gpu == seen.to_gpu &&
         std::ranges::is_permutation(gpus_below(fabric, link.a), seen.gpus)) {
       name = link_name(fabric, link);
-      diagnosis.spec = with_link(fabric, link, std::min(seen.generation, link.generation),
-                                 std::min(seen.lanes, link.lanes));
+      diagnosis.spec =
+          with_link(fabric, link,
+                    {std::min(seen.generation, link.generation), std::min(seen.lanes, link.lanes)});
       break;
     }
   }
@@ -98,17 +103,23 @@ void note_acs(const Evidence& evidence, Diagnosis& diagnosis) {
 
 void note_peer_access(const Evidence& evidence, Diagnosis& diagnosis) {
   const Fabric fabric(diagnosis.spec);
-  const auto& access = evidence.peer_access;
   int pairs = 0;
   int granted = 0;
-  for (int src = 0; src < std::ssize(access); ++src) {
-    for (int dst = 0; dst < std::ssize(access[src]); ++dst) {
-      const PathClass path = src == dst ? PathClass::nvl : fabric.path_class(src, dst);
-      if (path > PathClass::nvb && path < PathClass::net) {
-        ++pairs;
-        granted += access[src][dst] ? 1 : 0;
-      }
+  for (const auto& [ends, access] : evidence.peer_access) {
+    const auto [src, dst] = ends;
+    const bool joins = src != dst && std::max(src, dst) < fabric.gpu_count();
+    const PathClass path = joins ? fabric.path_class(src, dst) : PathClass::nvl;
+    if (path > PathClass::nvb && path < PathClass::net) {
+      ++pairs;
+      granted += access ? 1 : 0;
     }
+  }
+  if (granted > 0 && !diagnosis.spec.pcie.p2p) {
+    diagnosis.spec.pcie.p2p = true;
+    diagnosis.warnings.add(fmt::format(
+        "the log contradicts the fabric: it shows peer access over PCIe{}, as with a patched "
+        "driver, so the file has pcie.p2p = true",
+        granted < pairs ? fmt::format(" for {} of {} pairs", granted, pairs) : ""));
   }
   if (pairs > 0 && granted == 0 && diagnosis.spec.pcie.p2p && !diagnosis.spec.cpus.empty()) {
     diagnosis.spec.pcie.p2p = false;
@@ -139,7 +150,8 @@ std::vector<double> slowness_on(const FabricSpec& spec, const Evidence& evidence
                {.threads = 1});
   std::vector<double> slowness(results.size());
   std::ranges::transform(results, slowness.begin(), [](const RowResult& result) {
-    return -std::log1p(deviation_of(result).value_or(0));
+    constexpr double beyond_any_link = 20;
+    return std::min(-std::log1p(deviation_of(result).value_or(0)), beyond_any_link);
   });
   return slowness;
 }
@@ -151,7 +163,15 @@ struct Suspect {
   FabricSpec spec;
 };
 
-std::vector<Suspect> suspects_in(const FabricSpec& spec) {
+/// A link halves its rate with each step down, in lanes and then in generation.
+LinkSpec trained_down(const Link& link, int steps) {
+  const int narrowings = std::min(steps, static_cast<int>(std::log2(link.lanes)));
+  return {.generation = link.generation - (steps - narrowings), .lanes = link.lanes >> narrowings};
+}
+
+/// `worst` is the greatest slowness, which bounds how far a link can have fallen.
+std::vector<Suspect> suspects_in(const FabricSpec& spec, double worst) {
+  const int most_steps = std::max(2, static_cast<int>(worst / std::numbers::ln2 + 1.5));
   std::vector<Suspect> suspects;
   const auto add = [&](FaultKind kind, const std::string& clause) -> FabricSpec& {
     suspects.push_back({kind, clause, spec});
@@ -172,14 +192,17 @@ std::vector<Suspect> suspects_in(const FabricSpec& spec) {
   int generation = 0;
   for (const Link& link : tree_links(fabric)) {
     generation = std::max(generation, link.generation);
-    for (int lanes = link.lanes / 2; lanes >= std::max(1, link.lanes / 4); lanes /= 2) {
-      add(FaultKind::link, fmt::format("the link {} had trained down to x{}, or to a generation as "
-                                       "slow",
-                                       link_name(fabric, link), lanes)) =
-          with_link(fabric, link, link.generation, lanes);
+    for (int steps = 1; steps <= most_steps && trained_down(link, steps).generation > 0; ++steps) {
+      const LinkSpec state = trained_down(link, steps);
+      add(FaultKind::link,
+          fmt::format("the link {} had trained down to {}", link_name(fabric, link),
+                      state.generation == link.generation
+                          ? fmt::format("x{}, or to a generation as slow", state.lanes)
+                          : fmt::format("Gen{} x1", *state.generation))) =
+          with_link(fabric, link, state);
     }
   }
-  for (int slower = generation - 1; slower >= std::max(1, generation - 2); --slower) {
+  for (int slower = generation - 1; slower >= std::max(1, generation - most_steps); --slower) {
     add(FaultKind::link, fmt::format("every PCIe link had trained down to Gen{}", slower))
         .pcie.generation = slower;
   }
@@ -189,6 +212,37 @@ std::vector<Suspect> suspects_in(const FabricSpec& spec) {
           fmt::format("a GPU had only {} of its {} NVLinks", links, spec.nvlink.links))
           .nvlink.links = links;
     }
+  }
+  return suspects;
+}
+
+/// Links at whatever rate the slowest copies had. One that resends damaged packets has no state's.
+std::vector<Suspect> lossy_links(const FabricSpec& spec, const Evidence& evidence,
+                                 const std::vector<double>& before, const Parameters& parameters) {
+  std::vector<Suspect> suspects;
+  // Only figures that are healthy can show that the fault is one link's.
+  if (evidence.copies.empty() || std::ranges::min(before) > noticeable) {
+    return suspects;
+  }
+  const Fabric fabric(spec);
+  for (const Link& link : tree_links(fabric)) {
+    // Far too slow at first, so that it limits every figure that crosses it.
+    Rate rate = link.bandwidth / link.count / std::exp(std::ranges::max(before) + 1);
+    const auto at_rate = [&] { return with_link(fabric, link, {.bandwidth = rate}); };
+    const std::vector<double> after = slowness_on(at_rate(), evidence, parameters);
+    std::vector<double> crossing;
+    for (std::size_t index = 0; index < after.size(); ++index) {
+      if (before[index] - after[index] > noticeable) {
+        crossing.push_back(after[index]);
+      }
+    }
+    constexpr double mb_s = 1e6;
+    rate = Rate(std::max(1.0, std::round(rate.si() / std::exp(median(crossing)) / mb_s)) * mb_s);
+    suspects.push_back({FaultKind::link,
+                        fmt::format("the link {} carried only {}, having trained down or by "
+                                    "resending damaged packets",
+                                    link_name(fabric, link), to_text(rate)),
+                        at_rate()});
   }
   return suspects;
 }
@@ -218,14 +272,11 @@ double explained(const std::vector<double>& before, const std::vector<double>& a
   return gain;
 }
 
-/// `before` is the slowness on the diagnosis so far. False if no further fault is needed or found.
-bool infer_a_fault(const Evidence& evidence, const std::vector<double>& before,
-                   const Parameters& parameters, const Workers& workers, Diagnosis& diagnosis) {
+/// `before` is the slowness on the diagnosis so far. False if no suspect explains it.
+bool blame_one_of(const std::vector<Suspect>& suspects, const Evidence& evidence,
+                  const std::vector<double>& before, const Parameters& parameters,
+                  const Workers& workers, Diagnosis& diagnosis) {
   constexpr double as_good = 0.9;
-  if (before.empty() || std::ranges::max(before) < suspicious - noticeable) {
-    return false;
-  }
-  const std::vector<Suspect> suspects = suspects_in(diagnosis.spec);
   std::vector<double> gains(suspects.size());
   const auto examine = [&](std::size_t index) {
     gains[index] = explained(before, slowness_on(suspects[index].spec, evidence, parameters));
@@ -248,20 +299,59 @@ bool infer_a_fault(const Evidence& evidence, const std::vector<double>& before,
   return true;
 }
 
-/// The fit can explain such a gap by many small moves, of which none looks wrong.
-void warn_of_gap(const std::vector<double>& slowness, Warnings& warnings) {
+/// The typical factor of the figures beyond `limit`, if over a quarter are: "2.0 times as fast".
+std::string gap_beyond(double limit, const std::vector<double>& slowness) {
   for (const double side : {1.0, -1.0}) {
     std::vector<double> beyond;
     std::ranges::copy_if(slowness, std::back_inserter(beyond),
-                         [&](double each) { return side * each > suspicious; });
+                         [&](double each) { return side * each > limit; });
     if (4 * beyond.size() > slowness.size()) {
-      warnings.add(fmt::format(
-          "large transfers are {:.1f} times as {} as the catalog expects, and no known fault "
-          "explains it. The parts' values absorb this and carry it to other fabrics, so check the "
-          "wiring, and give with --set any NCCL setting that the log does not show",
-          std::exp(side * median(beyond)), side > 0 ? "slow" : "fast"));
+      return fmt::format("{:.1f} times as {}", std::exp(side * median(beyond)),
+                         side > 0 ? "slow" : "fast");
     }
   }
+  return "";
+}
+
+/// The fit could explain such a gap by many small moves, of which none looks wrong.
+void judge_gap(const std::vector<double>& slowness, Diagnosis& diagnosis) {
+  const auto finding = [](const std::string& gap, std::string_view outcome) {
+    return fmt::format(
+        "large transfers are {} as the catalog expects, and no known fault explains it. {}, so "
+        "check the wiring, and give with --set any NCCL setting that the log does not show; "
+        "NCCL_DEBUG=INFO shows them, and any fallback to TCP sockets",
+        gap, outcome);
+  };
+  if (const std::string gap = gap_beyond(implausible, slowness); !gap.empty()) {
+    diagnosis.faults.push_back({FaultKind::unexplained, finding(gap, "No link's value is fitted")});
+    diagnosis.trusted.sweeps.clear();
+    diagnosis.trusted.copies.clear();
+    diagnosis.trusted.loads.clear();
+    diagnosis.trusted.served.clear();
+  } else if (const std::string mild = gap_beyond(suspicious, slowness); !mild.empty()) {
+    diagnosis.warnings.add(
+        finding(mild, "The parts' values absorb this and carry it to other fabrics"));
+  }
+}
+
+void infer_faults(const Evidence& evidence, const Parameters& parameters, const Workers& workers,
+                  Diagnosis& diagnosis) {
+  const Evidence large = bandwidth_figures(evidence);
+  std::vector<double> slowness = slowness_on(diagnosis.spec, large, parameters);
+  const auto blame = [&](const std::vector<Suspect>& suspects) {
+    return blame_one_of(suspects, large, slowness, parameters, workers, diagnosis);
+  };
+  for (int found = 0; found < most_inferred_faults && !slowness.empty(); ++found) {
+    const double worst = std::ranges::max(slowness);
+    if (worst < suspicious - noticeable ||
+        !(blame(suspects_in(diagnosis.spec, worst)) ||
+          (worst > suspicious &&
+           blame(lossy_links(diagnosis.spec, large, slowness, parameters))))) {
+      break;
+    }
+    slowness = slowness_on(diagnosis.spec, large, parameters);
+  }
+  judge_gap(slowness, diagnosis);
 }
 
 }  // namespace
@@ -269,20 +359,17 @@ void warn_of_gap(const std::vector<double>& slowness, Warnings& warnings) {
 Diagnosis diagnose(const Evidence& evidence, const FabricSpec& spec, const Parameters& parameters,
                    const Workers& workers) {
   Diagnosis diagnosis{spec, evidence.faults};
+  // Against the wrong fabric, a healthy machine would look sick.
+  if (evidence.misdescribed) {
+    return diagnosis;
+  }
+  diagnosis.trusted = evidence;
   for (const ObservedLink& link : evidence.links) {
     note_trained_down(link, diagnosis);
   }
   note_acs(evidence, diagnosis);
   note_peer_access(evidence, diagnosis);
-  const Evidence large = bandwidth_figures(evidence);
-  std::vector<double> slowness = slowness_on(diagnosis.spec, large, parameters);
-  for (int found = 0; found < most_inferred_faults; ++found) {
-    if (!infer_a_fault(large, slowness, parameters, workers, diagnosis)) {
-      break;
-    }
-    slowness = slowness_on(diagnosis.spec, large, parameters);
-  }
-  warn_of_gap(slowness, diagnosis.warnings);
+  infer_faults(evidence, parameters, workers, diagnosis);
   return diagnosis;
 }
 

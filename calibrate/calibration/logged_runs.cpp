@@ -7,6 +7,7 @@
 
 #include "base/text.hpp"
 #include "calibrate/logs/nccl/environment.hpp"
+#include "calibrate/logs/scanning.hpp"
 #include "collectives/choice/ring_search.hpp"
 #include "collectives/communicator.hpp"
 
@@ -39,6 +40,54 @@ Operation operation_of(const CollectiveRun& run, const LogHints& hints, Warnings
   return run.candidates.front();
 }
 
+/// Whether the buses are those of two sockets, where the fabric has these GPUs on one.
+bool buses_contradict(const CollectiveRun& run, const FabricSpec& spec, const GpuList& gpus) {
+  constexpr int second_socket = 0x80;
+  if (run.buses.empty() || spec.cpus.size() != 2 || std::ranges::min(run.buses) < 0 ||
+      std::ranges::min(run.buses) >= second_socket || std::ranges::max(run.buses) < second_socket ||
+      spec.nvlink.kind == NvlinkKind::nvswitch || run.ranks == spec.gpu_count) {
+    return false;
+  }
+  const Fabric fabric(spec);
+  const bool both_used = fabric.gpu_node(0).cpu != fabric.gpu_node(spec.gpu_count - 1).cpu;
+  return both_used && std::ranges::all_of(gpus, [&](int gpu) {
+           return fabric.gpu_node(gpu).cpu == fabric.gpu_node(gpus.front()).cpu;
+         });
+}
+
+/// The fabric's GPUs behind the devices that one host's ranks saw. Empty, with a warning, if the
+/// log does not tell.
+GpuList gpus_behind(const GpuList& devices, const CollectiveRun& run, const FabricSpec& spec,
+                    Warnings& warnings) {
+  GpuList gpus = devices;
+  bool chosen = false;
+  for (const std::string name : visibility_variables) {
+    const auto set = run.environment.find(name);
+    if (set != run.environment.end() && set->second != "all" && !gpus.empty()) {
+      gpus = visible_gpus(name + "=" + set->second, gpus, spec, file_of(run), warnings);
+      chosen = true;
+    }
+  }
+  if (chosen) {
+    return gpus;
+  }
+  for (int& gpu : gpus) {
+    const auto number = run.host_numbers.find(gpu);
+    gpu =
+        number != run.host_numbers.end() && number->second < spec.gpu_count ? number->second : gpu;
+  }
+  gpus = std::set(gpus.begin(), gpus.end()).size() == gpus.size() ? gpus : devices;
+  if (buses_contradict(run, spec, gpus)) {
+    warnings.add(fmt::format(
+        "{}: by their bus ids the GPUs are on two sockets, but GPUs {} of the fabric share one, so "
+        "the run is not fitted. If CUDA_VISIBLE_DEVICES or a container chose them, give --gpus",
+        file_of(run), to_text(gpus)));
+    return {};
+  }
+  return gpus;
+}
+
+/// Empty if the log does not tell.
 GpuList gpus_of(const CollectiveRun& run, const FabricSpec& spec, const LogHints& hints,
                 Warnings& warnings) {
   check_gpu_count(run.ranks, spec, run.place);
@@ -50,25 +99,30 @@ GpuList gpus_of(const CollectiveRun& run, const FabricSpec& spec, const LogHints
     return hints.gpus;
   }
   if (!run.gpus.empty() && std::ranges::max(run.gpus) < spec.gpu_count) {
-    return run.gpus;
+    return gpus_behind(run.gpus, run, spec, warnings);
   }
   if (run.ranks == 0) {
     warnings.add(file_of(run) + ": the log does not list its ranks; all GPUs are assumed (--gpus)");
-    return first_gpus(gpu_count_of(spec));
+    const auto visible = run.environment.find(visibility_variables.front());
+    return visible == run.environment.end()
+               ? first_gpus(gpu_count_of(spec))
+               : gpus_behind(first_gpus(static_cast<int>(split(visible->second, ',').size())), run,
+                             spec, warnings);
   }
   const int hosts = std::clamp(run.hosts, 1, run.ranks);
   const int per_host = (run.ranks + hosts - 1) / hosts;
   if (hosts == 1) {
-    return first_gpus(run.ranks);
+    return gpus_behind(first_gpus(run.ranks), run, spec, warnings);
   }
   if (hosts > spec.cluster.nodes || per_host > spec.gpu_count) {
     throw InputError(run.place, fmt::format("this ran on {} hosts with {} GPUs each, but the "
                                             "fabric has {} of {}; describe them under [cluster]",
                                             hosts, per_host, spec.cluster.nodes, spec.gpu_count));
   }
-  GpuList gpus(run.ranks);
-  for (int rank = 0; rank < run.ranks; ++rank) {
-    gpus[rank] = rank / per_host * spec.gpu_count + rank % per_host;
+  const GpuList on_host = gpus_behind(first_gpus(per_host), run, spec, warnings);
+  GpuList gpus(on_host.empty() ? 0 : run.ranks);
+  for (int rank = 0; rank < std::ssize(gpus); ++rank) {
+    gpus[rank] = rank / per_host * spec.gpu_count + on_host[rank % per_host];
   }
   return gpus;
 }
@@ -154,6 +208,66 @@ std::vector<TimedSize> valid_rows(const CollectiveRun& run, std::vector<Fault>& 
   return rows;
 }
 
+/// What the log says of TCP sockets having carried the run; empty if they did not.
+std::string sign_of_sockets(const CollectiveRun& run, const FabricSpec& spec) {
+  const std::string assignment = assignment_against_rdma(run);
+  // A network is chosen even where no byte will cross it.
+  const bool crossed =
+      std::ranges::count(run.transports, "NET") > 0 || run.hosts > spec.cluster.nvlink_nodes;
+  // Other networks' plugins do not heed NCCL_IB_DISABLE.
+  const bool verbs =
+      spec.cluster.network == Network::infiniband || spec.cluster.network == Network::roce;
+  if (!crossed || (run.network.empty() ? !verbs || (assignment.empty() && !run.lacks_rdma)
+                                       : !same_name(run.network, "socket"))) {
+    return "";
+  }
+  if (!assignment.empty()) {
+    return assignment + " was set";
+  }
+  const auto adapters = run.environment.find("NCCL_IB_HCA");
+  return fmt::format(
+      "it found no RDMA adapter{}; check ibv_devinfo, and that a container has "
+      "/dev/infiniband",
+      adapters == run.environment.end() ? "" : " under NCCL_IB_HCA=" + adapters->second);
+}
+
+/// Leaves in `sweep` the rows that nccl-tests' options did not distort. False if there are none.
+bool heed_options(const CollectiveRun& run, Sweep& sweep, Warnings& warnings) {
+  const auto list = [](const std::set<std::string>& options) {
+    return join({options.begin(), options.end()}, " and ");
+  };
+  if (!run.kernel_options.empty()) {
+    warnings.add(fmt::format(
+        "{}: nccl-tests ran with {}, which registers buffers or picks other kernels than an engine "
+        "gets, so the run is not fitted; repeat it without",
+        file_of(run), list(run.kernel_options)));
+    return false;
+  }
+  if (run.launch_options.empty()) {
+    return true;
+  }
+  warnings.add(fmt::format(
+      "{}: nccl-tests ran with {} ({}), which changes what a launch costs, so only rows of 1 ms or "
+      "more are fitted; repeat it without",
+      file_of(run), list(run.launch_options),
+      run.launch_options.contains("-z") ? "blocking collectives" : "aggregated iterations"));
+  const auto brief = [](const TimedSize& row) { return row.time < milliseconds(1); };
+  if (std::ranges::all_of(sweep.rows, brief)) {
+    return false;
+  }
+  std::erase_if(sweep.rows, brief);
+  return true;
+}
+
+/// Without NVLink, NCCL's word that it used P2P shows peer access over PCIe.
+void note_p2p_in_use(const CollectiveRun& run, const FabricSpec& spec, const GpuList& gpus,
+                     Evidence& evidence) {
+  if (std::ranges::count(run.transports, "P2P") > 0 && spec.nvlink.kind == NvlinkKind::none &&
+      gpus.size() > 1) {
+    evidence.peer_access.try_emplace({gpus[0], gpus[1]}, true);
+  }
+}
+
 /// Empty for a run that can be fitted.
 std::string why_unusable(const CollectiveRun& run) {
   if (!run.other_operation.empty()) {
@@ -178,6 +292,34 @@ void check_gpu_count(int measured, const FabricSpec& spec, const std::string& pl
   }
 }
 
+GpuList visible_gpus(const std::string& assignment, const GpuList& devices, const FabricSpec& spec,
+                     const std::string& file, Warnings& warnings) {
+  const std::vector<std::string_view> listed = split(after(assignment, "="), ',');
+  GpuList gpus;
+  for (const int device : devices) {
+    const auto gpu = device < std::ssize(listed) ? to_whole(trim(listed[device])) : std::nullopt;
+    if (!gpu || *gpu >= spec.gpu_count || std::ranges::count(gpus, *gpu) > 0) {
+      // Whatever they are called, all of a server's GPUs are the same ones.
+      if (std::ssize(devices) == spec.gpu_count) {
+        return devices;
+      }
+      warnings.add(fmt::format(
+          "{}: cannot tell which of the fabric's {} GPUs ran under {}, so those figures are not "
+          "fitted; give their numbers with --gpus",
+          file, spec.gpu_count, in_quotes(assignment)));
+      return {};
+    }
+    gpus.push_back(static_cast<int>(*gpu));
+  }
+  if (gpus != devices) {
+    warnings.add(
+        fmt::format("{}: by {}, this ran on GPUs {}; if CUDA numbers them otherwise than the "
+                    "fabric, give --gpus",
+                    file, assignment.substr(0, assignment.find('=')), to_text(gpus)));
+  }
+  return gpus;
+}
+
 void add_run(const CollectiveRun& run, const FabricSpec& spec, const LogHints& hints,
              Evidence& evidence) {
   Sweep sweep{.overrides = overrides_of(run.settings), .rows = valid_rows(run, evidence.faults)};
@@ -190,6 +332,20 @@ void add_run(const CollectiveRun& run, const FabricSpec& spec, const LogHints& h
   }
   sweep.operation = operation_of(run, hints, evidence.warnings);
   sweep.gpus = gpus_of(run, spec, hints, evidence.warnings);
+  const std::string sockets = sign_of_sockets(run, spec);
+  if (!sockets.empty()) {
+    evidence.faults.push_back(
+        {FaultKind::network,
+         fmt::format("{}: NCCL used TCP sockets (NET/Socket) instead of RDMA, so "
+                     "the run is not fitted: {}",
+                     run.place, sockets)});
+  }
+  if (sweep.gpus.empty() || !sockets.empty() || !heed_options(run, sweep, evidence.warnings)) {
+    sweep.gpus = sweep.gpus.empty() ? first_gpus(run.ranks) : sweep.gpus;
+    evidence.foreign_sweeps.push_back(std::move(sweep));
+    return;
+  }
+  note_p2p_in_use(run, spec, sweep.gpus, evidence);
   bound_channels(run, spec, sweep);
   if (const auto unmodelled = unmodelled_assignments(run); !unmodelled.empty()) {
     evidence.warnings.add(fmt::format(

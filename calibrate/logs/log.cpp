@@ -6,7 +6,9 @@
 #include <fmt/core.h>
 
 #include "base/files.hpp"
+#include "base/text.hpp"
 #include "calibrate/logs/readers.hpp"
+#include "calibrate/logs/scanning.hpp"
 
 namespace fabricast {
 namespace {
@@ -27,6 +29,8 @@ constexpr std::array readers{
            "a test case with a 'bandwidth_matrix'"},
     Reader{LogKind::nccl_tests, true, is_nccl_json, read_nccl_json,
            "'results' that each have a 'size' and an 'out_of_place' time"},
+    Reader{LogKind::vllm_json, true, is_serving_json, read_serving_json,
+           "an object with completed requests and an output throughput"},
     Reader{LogKind::collectives_table, true, is_collectives_table, read_collectives_table,
            "rows below the header"},
     Reader{LogKind::nccl_tests, false, is_nccl_text, read_nccl_text,
@@ -35,7 +39,9 @@ constexpr std::array readers{
            "a title such as 'Unidirectional P2P=Enabled Bandwidth Matrix (GB/s)' above rows of "
            "figures"},
     Reader{LogKind::nvbandwidth, false, is_nvbandwidth_text, read_nvbandwidth_text,
-           "a line such as 'Running host_to_device_memcpy_ce.' above rows of figures"}};
+           "a line such as 'Running host_to_device_memcpy_ce.' above rows of figures"},
+    Reader{LogKind::vllm_console, false, is_serving_console, read_serving_console,
+           "lines such as 'Successful requests: 64' and 'Output token throughput (tok/s): 512.3'"}};
 
 const Reader* first_reader(std::string_view text) {
   const auto* found = std::find_if(readers.begin(), readers.end(),
@@ -45,8 +51,23 @@ const Reader* first_reader(std::string_view text) {
 
 bool holds_measurements(const Log& log) {
   return !log.matrices.empty() || !log.copies.empty() || !log.memory.empty() ||
+         !log.served.empty() ||
          std::any_of(log.runs.begin(), log.runs.end(),
                      [](const CollectiveRun& run) { return !run.rows.empty(); });
+}
+
+/// The assignment that a shell's lines leave in force for a test of copies.
+std::string visible_devices_in(std::string_view text) {
+  std::string assignment;
+  for (LineReader lines(text, ""); lines.next();) {
+    const std::string_view line = lines.line();
+    for (const auto& [name, value] : assignments_in(lines)) {
+      if (name == "CUDA_VISIBLE_DEVICES" && !contains(line, "_perf")) {
+        assignment = fmt::format("{}={}", name, value);
+      }
+    }
+  }
+  return assignment;
 }
 
 }  // namespace
@@ -79,8 +100,8 @@ Log read_log(std::string_view text, const std::string& file) {
   if (first == nullptr) {
     throw InputError(file,
                      "found no measurements; expected the output of nccl-tests, "
-                     "p2pBandwidthLatencyTest, nvbandwidth or fabricast-probe, or a table with "
-                     "the columns op, bytes and time_us");
+                     "p2pBandwidthLatencyTest, nvbandwidth or fabricast-probe, a serving "
+                     "benchmark's result, or a table with the columns op, bytes and time_us");
   }
   Log log{.kind = first->kind, .file = file};
   first->read(text, log);
@@ -95,6 +116,9 @@ Log read_log(std::string_view text, const std::string& file) {
                                        "expected {}. Check that the run succeeded and that all of "
                                        "its output is here",
                                        log_kind_names(first->kind), first->expected));
+  }
+  if (!log.copies.empty() && log.kind != LogKind::probe) {
+    log.visible_devices = visible_devices_in(text);
   }
   return log;
 }

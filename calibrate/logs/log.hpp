@@ -2,6 +2,7 @@
 
 #include <map>
 #include <optional>
+#include <set>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -14,9 +15,24 @@
 // What benchmarks measured, in the same terms whichever tool measured it.
 namespace fabricast {
 
-enum class LogKind { nccl_tests, p2p_test, nvbandwidth, collectives_table, probe };
-inline constexpr EnumNames<LogKind, 5> log_kind_names{
-    "kind", {"nccl-tests", "p2p-test", "nvbandwidth", "collectives-csv", "probe"}};
+enum class LogKind {
+  nccl_tests,
+  p2p_test,
+  nvbandwidth,
+  collectives_table,
+  probe,
+  vllm_console,
+  vllm_json,
+  sglang_console,
+  sglang_jsonl,
+  trtllm_bench,
+  aiperf_table,
+  aiperf_json
+};
+inline constexpr EnumNames<LogKind, 12> log_kind_names{
+    "kind",
+    {"nccl-tests", "p2p-test", "nvbandwidth", "collectives-csv", "probe", "vllm-console",
+     "vllm-json", "sglang-console", "sglang-jsonl", "trtllm-bench", "aiperf-table", "aiperf-json"}};
 
 struct CollectiveRow {
   /// nccl-tests' size column, which it rounds down to zero for tiny messages. Fit no such row.
@@ -46,12 +62,23 @@ struct CollectiveRun {
   int hosts = 1;
   /// Device numbers in rank order, if there is one host and each rank shows its own. Else empty.
   GpuList gpus;
+  /// Their PCI buses, likewise, if each rank shows one.
+  std::vector<int> buses;
+  /// The host's numbers for the devices, where NCCL's INFO lines show them.
+  std::map<int, int> host_numbers;
   /// NCCL's version, the launch mode, and what the environment forced, as far as the log shows.
   CollectiveSettings settings;
-  /// The NCCL_* variables that the log shows.
+  /// The variables that the log shows: NCCL's, RCCL's, and those that choose the visible GPUs.
   std::map<std::string, std::string> environment;
   /// Those of "P2P", "SHM" and "NET" that NCCL's INFO lines show in use.
   std::vector<std::string> transports;
+  /// What they call the network between hosts, such as "IB" or "Socket".
+  std::string network;
+  /// Whether they say that no RDMA adapter was found.
+  bool lacks_rdma = false;
+  /// Options, such as "-m 8", that change what a launch costs, and those that change the kernels.
+  std::set<std::string> launch_options;
+  std::set<std::string> kernel_options;
   bool validation_failed = false;
   /// False for a run that stopped early.
   bool complete = true;
@@ -137,6 +164,25 @@ struct ObservedLink {
   std::optional<bool> acs;
 };
 
+/// One run of a serving benchmark. Latencies are means.
+struct ServingRun {
+  std::string place;
+  double output_tok_s = 0;
+  std::optional<Duration> ttft;
+  std::optional<Duration> tpot;
+  /// Those that succeeded.
+  int requests = 0;
+  double mean_input = 0;
+  double mean_output = 0;
+  /// The client's limits, and not what it reached.
+  std::optional<int> concurrency;
+  std::optional<double> requests_per_s;
+  std::optional<double> acceptance_length;
+  /// What the file says of the server, as `predict`'s flags and as [serving] keys.
+  std::map<std::string, std::string> flags;
+  std::map<std::string, std::string> settings;
+};
+
 /// A table laid out as its tool printed it, for people. Fits use the tests made from it.
 struct Matrix {
   std::string name;
@@ -152,9 +198,12 @@ struct Log {
   int hosts = 1;
   /// As the driver calls them; empty if the log does not say.
   std::vector<std::string> gpu_names;
+  /// Such as "CUDA_VISIBLE_DEVICES=4,5", if the copies ran under that. A run has its own.
+  std::string visible_devices;
   /// By source, then destination; empty if the log does not say.
   std::vector<std::vector<bool>> peer_access;
   std::vector<CollectiveRun> runs;
+  std::vector<ServingRun> served;
   std::vector<CopyTest> copies;
   std::vector<LatencyTest> latencies;
   std::vector<MemoryTest> memory;
@@ -177,5 +226,8 @@ std::optional<LogKind> detect_log_kind(std::string_view text);
 /// measurement.
 Log read_log(std::string_view text, const std::string& file);
 Log load_log(const std::string& path);
+
+/// The type that a lower-case name such as "fp8_e5m2" or "qwen3-32b-awq" mentions; else empty.
+std::string data_type_in(std::string_view name);
 
 }  // namespace fabricast

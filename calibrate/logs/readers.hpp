@@ -28,6 +28,12 @@ void read_probe_output(std::string_view text, Log& log);
 bool is_collectives_table(std::string_view text);
 void read_collectives_table(std::string_view text, Log& log);
 
+bool is_serving_console(std::string_view text);
+void read_serving_console(std::string_view text, Log& log);
+
+bool is_serving_json(std::string_view text);
+void read_serving_json(std::string_view text, Log& log);
+
 /// A flood of faults needs no flood of warnings.
 inline constexpr std::size_t most_log_warnings = 50;
 

@@ -90,6 +90,28 @@ bool LineReader::next() {
 
 std::string LineReader::place() const { return fmt::format("{}:{}", file_, number_); }
 
+std::vector<std::pair<std::string_view, std::string_view>> assignments_in(const LineReader& lines) {
+  constexpr std::size_t longest_value = 512;
+  const std::string_view line = lines.line();
+  const auto has = [&](std::string_view part) { return contains(line, part); };
+  std::vector<std::pair<std::string_view, std::string_view>> assignments;
+  if (!has("=") || !(has("_perf") || has("p2pBandwidth") || has("nvbandwidth") || has("-x ") ||
+                     has("export ") || trim(line).ends_with('\\') || lines.tokens().size() <= 2)) {
+    return assignments;
+  }
+  for (const std::string_view word : words(line, " \t\r'\";`")) {
+    if (const auto equals = word.find('='); equals != npos) {
+      const std::string_view rest =
+          line.substr(word.data() - line.data() + equals + 1, longest_value);
+      const bool quoted = rest.starts_with('"') || rest.starts_with('\'');
+      const std::string_view value = rest.substr(quoted ? 1 : 0);
+      assignments.emplace_back(word.substr(0, equals),
+                               value.substr(0, value.find_first_of(quoted ? "'\"" : " \t\r'\";`")));
+    }
+  }
+  return assignments;
+}
+
 std::size_t matrix_columns(const LineReader& lines) {
   const Tokens tokens = lines.tokens();
   const auto last = tokens.empty() ? std::nullopt : to_whole(tokens.back());

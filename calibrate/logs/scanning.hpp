@@ -43,6 +43,9 @@ class LineReader {
   std::vector<std::string_view> tokens_;
 };
 
+/// The variables that a shell's line sets. Prose that merely mentions one sets nothing.
+std::vector<std::pair<std::string_view, std::string_view>> assignments_in(const LineReader& lines);
+
 using MatrixRow = std::vector<std::optional<double>>;
 inline constexpr std::size_t most_matrix_columns = 1024;
 

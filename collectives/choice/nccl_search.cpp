@@ -106,8 +106,10 @@ class Search {
   }
 
   void try_orders(PackingRequest request) {
-    const bool across_amd =
-        request.like.farthest == PathClass::sys && group_.has_cpu_of(CpuVendor::amd);
+    // Old releases still ran rings in both directions there.
+    const bool across_amd = group_.version() >= Version{2, 18} &&
+                            request.like.farthest == PathClass::sys &&
+                            group_.has_cpu_of(CpuVendor::amd);
     for (const bool identical : {true, false}) {
       if (finished() || (!identical && across_amd)) {
         return;

@@ -159,6 +159,22 @@ std::string concurrent_text(const Log& log) {
   return any ? "\n" + table.render() : "";
 }
 
+std::string served_text(const std::vector<ServingRun>& runs) {
+  TextTable table({"requests", "input", "output", "load", "tokens/s", "TTFT (ms)", "TPOT (ms)"});
+  const auto ms = [](std::optional<Duration> time) {
+    return time ? fmt::format("{:.2f}", in_ms(*time)) : "-";
+  };
+  for (const ServingRun& run : runs) {
+    const std::string load = run.concurrency      ? fmt::format("{} clients", *run.concurrency)
+                             : run.requests_per_s ? fmt::format("{:g}/s", *run.requests_per_s)
+                                                  : "-";
+    table.add_row({std::to_string(run.requests), fmt::format("{:.1f}", run.mean_input),
+                   fmt::format("{:.1f}", run.mean_output), load,
+                   fmt::format("{:.2f}", run.output_tok_s), ms(run.ttft), ms(run.tpot)});
+  }
+  return runs.empty() ? "" : "\n" + table.render();
+}
+
 }  // namespace
 
 std::string log_text(const Log& log) {
@@ -166,7 +182,7 @@ std::string log_text(const Log& log) {
   for (const Matrix& matrix : log.matrices) {
     text += matrix_text(matrix);
   }
-  return text + concurrent_text(log) + runs_text(log.runs);
+  return text + concurrent_text(log) + runs_text(log.runs) + served_text(log.served);
 }
 
 }  // namespace fabricast

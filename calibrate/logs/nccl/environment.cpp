@@ -71,6 +71,11 @@ P2pLevel p2p_level_of(const CollectiveRun& run) {
 
 }  // namespace
 
+bool is_recorded_variable(std::string_view name) {
+  return name.starts_with("NCCL_") || name.starts_with("RCCL_") ||
+         std::ranges::count(visibility_variables, name) > 0;
+}
+
 void apply_environment(CollectiveRun& run) {
   const std::vector<Algorithm> algorithms = algorithms_of(run);
   if (algorithms.size() == 1) {
@@ -106,6 +111,14 @@ std::string assignment_against_p2p(const CollectiveRun& run) {
   return level == "0" || same_name(level, "loc") ? "NCCL_P2P_LEVEL=" + level : "";
 }
 
+std::string assignment_against_rdma(const CollectiveRun& run) {
+  if (to_number(value_of(run, "NCCL_IB_DISABLE")) > 0) {
+    return "NCCL_IB_DISABLE=" + value_of(run, "NCCL_IB_DISABLE");
+  }
+  const std::string network = value_of(run, "NCCL_NET");
+  return same_name(network, "socket") ? "NCCL_NET=" + network : "";
+}
+
 std::vector<std::string> unmodelled_assignments(const CollectiveRun& run) {
   std::vector<std::string> assignments;
   const auto add = [&](const std::string& name) {
@@ -118,12 +131,18 @@ std::vector<std::string> unmodelled_assignments(const CollectiveRun& run) {
   if (const std::size_t protocols = protocols_of(run).size(); protocols == 0 || protocols == 2) {
     add("NCCL_PROTO");
   }
-  for (const char* name : {"NCCL_BUFFSIZE", "NCCL_NTHREADS", "NCCL_GRAPH_FILE", "NCCL_TUNER_PLUGIN",
-                           "NCCL_SHM_DISABLE", "NCCL_SHM_USE_CUDA_MEMCPY",
-                           "NCCL_P2P_USE_CUDA_MEMCPY", "NCCL_COLLNET_ENABLE"}) {
+  for (const char* name :
+       {"NCCL_BUFFSIZE", "NCCL_NTHREADS", "NCCL_GRAPH_FILE", "NCCL_TUNER_PLUGIN",
+        "NCCL_SHM_DISABLE", "NCCL_SHM_USE_CUDA_MEMCPY", "NCCL_P2P_USE_CUDA_MEMCPY",
+        "NCCL_COLLNET_ENABLE", "NCCL_TOPO_FILE", "NCCL_NET_DISABLE_INTRA", "NCCL_CTA_POLICY",
+        "RCCL_MSCCL_FORCE_ENABLE", "RCCL_MSCCLPP_ENABLE"}) {
     if (const std::string value = value_of(run, name); !value.empty() && value != "0") {
       add(name);
     }
+  }
+  // Here zero is a level, and not the default.
+  if (!value_of(run, "NCCL_NET_GDR_LEVEL").empty()) {
+    add("NCCL_NET_GDR_LEVEL");
   }
   return assignments;
 }

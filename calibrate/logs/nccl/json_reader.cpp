@@ -3,6 +3,7 @@
 
 #include "base/json.hpp"
 #include "base/text.hpp"
+#include "calibrate/logs/nccl/environment.hpp"
 #include "calibrate/logs/nccl/run_builder.hpp"
 #include "calibrate/logs/readers.hpp"
 #include "calibrate/logs/scanning.hpp"
@@ -56,14 +57,26 @@ void read_ranks(const std::vector<Value>& devices, int gpus_per_process, NcclRun
   }
 }
 
-/// Only NCCL's variables leave this function: the rest of an environment may hold secrets.
+/// Only the recorded variables leave this function: the rest of an environment may hold secrets.
 void read_environment(const Value& document, CollectiveRun& run) {
   for (const Value& entry : list_at(&document, "env")) {
     const std::string assignment = entry.is(Value::Kind::text) ? entry.as_text() : "";
-    if (assignment.starts_with("NCCL_")) {
+    if (is_recorded_variable(assignment.substr(0, assignment.find('=')))) {
       run.environment[assignment.substr(0, assignment.find('='))] = after(assignment, "=");
     }
   }
+}
+
+void read_options(const Value& document, CollectiveRun& run) {
+  std::vector<std::string> command;
+  for (const Value& word : list_at(&document, "args")) {
+    command.push_back(word.as_text());
+  }
+  note_options({command.begin(), command.end()}, run);
+  const Value* config = document.find("config");
+  const std::string blocking = text_at(config, "blocking_collectives");
+  note_option("-m", text_at(config, "aggregated_iterations"), run);
+  note_option("-z", blocking == "true" ? "1" : blocking, run);
 }
 
 void read_result(const Value& result, NcclRunBuilder& builder) {
@@ -115,6 +128,7 @@ void read_nccl_json(std::string_view text, Log& log) {
   read_ranks(devices.empty() ? list_at(&document, "devices") : devices,
              std::min(threads * gpus, most_gpus + 1), builder);
   read_environment(document, builder.run);
+  read_options(document, builder.run);
   for (const Value& result : list_at(&document, "results")) {
     read_result(result, builder);
   }

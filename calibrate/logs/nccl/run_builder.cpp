@@ -102,6 +102,7 @@ void place_ranks(std::vector<NcclRank> ranks, CollectiveRun& run) {
       std::ssize(ranks) == total) {
     for (const NcclRank& rank : ranks) {
       run.gpus.push_back(*rank.device);
+      run.buses.push_back(rank.bus.value_or(-1));
     }
   }
 }
@@ -176,6 +177,38 @@ void NcclRunBuilder::finish(Log& log) {
   log.gpu_count = std::max(log.gpu_count, run.ranks * run.groups);
   log.hosts = std::max(log.hosts, run.hosts);
   log.runs.push_back(std::move(run));
+}
+
+void note_option(std::string_view name, std::string_view value, CollectiveRun& run) {
+  struct Option {
+    std::string_view brief;
+    std::string_view whole;
+    double usual;
+    bool changes_kernels;
+  };
+  constexpr std::array options{
+      Option{"-m", "--agg_iters", 1, false}, Option{"-z", "--blocking", 0, false},
+      Option{"-R", "--local_register", 0, true}, Option{"-x", "--cta_policy", 0, true},
+      Option{"-D", "--device_implementation", 0, true}};
+  for (const Option& option : options) {
+    if ((name == option.brief || name == option.whole) && value.size() < 10 &&
+        to_whole(value) > option.usual) {
+      (option.changes_kernels ? run.kernel_options : run.launch_options)
+          .insert(option.brief == "-z" ? "-z" : fmt::format("{} {}", option.brief, value));
+    }
+  }
+}
+
+void note_options(const std::vector<std::string_view>& command, CollectiveRun& run) {
+  for (std::size_t at = 0; at < command.size(); ++at) {
+    // A value stands in the next word, or is attached as in -R1 and --local_register=1.
+    const std::string_view word = command[at];
+    const std::string_view name = word.substr(0, word.starts_with("--") ? word.find('=') : 2);
+    const std::string_view attached =
+        word.starts_with("--") ? after(word, "=") : word.substr(name.size());
+    note_option(name, attached.empty() && at + 1 < command.size() ? command[at + 1] : attached,
+                run);
+  }
 }
 
 Version nccl_version_from_code(int code) {

@@ -29,6 +29,7 @@ struct NcclRank {
   int group = 0;
   std::string host;
   std::optional<int> device;
+  std::optional<int> bus;
 };
 
 /// Gathers what a log says about one run of nccl-tests, and works out the rest.
@@ -47,6 +48,11 @@ struct NcclRunBuilder {
   /// Appends the run to `log`, with warnings about its faults.
   void finish(Log& log);
 };
+
+/// Notes those of nccl-tests' options that change what its times mean.
+void note_option(std::string_view name, std::string_view value, CollectiveRun& run);
+/// The same for the words of a command line.
+void note_options(const std::vector<std::string_view>& command, CollectiveRun& run);
 
 /// 22705 is 2.27.5, and 2708 is 2.7.8.
 Version nccl_version_from_code(int code);

@@ -2,9 +2,11 @@
 #include <utility>
 
 #include "base/text.hpp"
+#include "calibrate/logs/nccl/environment.hpp"
 #include "calibrate/logs/nccl/run_builder.hpp"
 #include "calibrate/logs/nccl/table.hpp"
 #include "calibrate/logs/readers.hpp"
+#include "topologies/import/pci_functions.hpp"
 
 namespace fabricast {
 namespace {
@@ -14,7 +16,7 @@ enum class Part { nothing, banner, name, options, ranks, header, rows, footer };
 
 using Environment = std::map<std::string, std::string>;
 constexpr std::size_t most_variables = 64;
-constexpr std::size_t longest_setting = 128;
+constexpr std::size_t longest_setting = 512;
 
 void remember(Environment& environment, std::string_view name, std::string_view value) {
   const std::string key(name.substr(0, longest_setting));
@@ -23,13 +25,19 @@ void remember(Environment& environment, std::string_view name, std::string_view 
   }
 }
 
+/// From "0 [0x18]", "0 [0000:18:00]" or "0 [0000:18:00.0]".
+std::optional<int> bus_in(std::string_view text) {
+  const std::string_view id = after(text.substr(0, text.find(']')), "[");
+  return to_hex(after(id, id.starts_with("0x") ? "0x" : ":").substr(0, 2));
+}
+
 class TextReader {
  public:
   TextReader(std::string_view text, Log& log) : lines_(text, log.file), log_(log) {}
 
   void read() {
     while (lines_.next()) {
-      if (contains(lines_.line(), "NCCL")) {
+      if (contains(lines_.line(), "CCL")) {
         read_library_line();
       }
       if (!read_row() && !read_preamble() && !read_footer()) {
@@ -57,20 +65,18 @@ class TextReader {
     const bool repeats = part == Part::ranks || part >= Part::rows;
     if (part_ == Part::nothing || part < part_ || (part == part_ && !repeats)) {
       finish_run();
-      builder_ = {.run = {.place = lines_.place(), .environment = exported_},
-                  .command = std::exchange(next_command_, {})};
-      for (const auto& [name, value] : std::exchange(for_next_run_, {})) {
-        builder_.run.environment[name] = value;
-      }
-      builder_.run.settings.version = std::exchange(next_version_, {});
+      builder_ = {.run = std::exchange(next_, {}), .command = std::exchange(next_command_, {})};
+      builder_.run.place = lines_.place();
+      builder_.run.environment.insert(exported_.begin(), exported_.end());
       table_ = {};
       has_preamble_ = part < Part::header;
     }
     part_ = part;
   }
 
-  [[nodiscard]] bool between_runs() const {
-    return part_ == Part::nothing || part_ == Part::footer;
+  /// The run that the library's lines are about.
+  CollectiveRun& current_run() {
+    return part_ == Part::nothing || part_ == Part::footer ? next_ : builder_.run;
   }
 
   [[nodiscard]] std::optional<int> number_after(std::string_view label) const {
@@ -94,9 +100,9 @@ class TextReader {
   bool read_preamble() {
     const std::string_view line = lines_.line();
     const Tokens tokens = lines_.tokens();
-    if (contains(line, "nccl-library=")) {
+    if (contains(line, "ccl-library=")) {
       enter(Part::banner);
-      const auto code = words(after(line, "nccl-library="));
+      const auto code = words(after(line, "ccl-library="));
       if (const auto number = code.empty() ? std::nullopt : to_index(code[0], lines_.place())) {
         builder_.run.settings.version = nccl_version_from_code(*number);
       }
@@ -107,6 +113,10 @@ class TextReader {
       enter(Part::options);
       builder_.set_launch(number_after("nThread").value_or(1), *number_after("nGpus"),
                           number_after("graph:").value_or(0) > 0);
+      const auto aggregated = words(after(line, "agg iters:"));
+      note_option("-m", aggregated.empty() ? "" : aggregated.front(), builder_.run);
+    } else if (contains(line, "Blocking Enabled")) {
+      builder_.run.launch_options.emplace("-z");
     } else if (contains(line, "Rank") && !contains(line, "NCCL INFO") && number_after("Rank") &&
                number_after("device")) {
       enter(Part::ranks);
@@ -126,7 +136,8 @@ class TextReader {
     builder_.ranks.push_back({.rank = rank,
                               .group = number_after("Group").value_or(0),
                               .host = std::string(token_after(lines_.tokens(), "on")),
-                              .device = number_after("device")});
+                              .device = number_after("device"),
+                              .bus = bus_in(after(lines_.line(), " device "))});
     const std::string_view name = trim(after(after(lines_.line(), " device "), "]"));
     if (!name.empty() && rank == std::ssize(log_.gpu_names)) {
       log_.gpu_names.emplace_back(name);
@@ -148,29 +159,42 @@ class TextReader {
   /// What NCCL itself prints under NCCL_DEBUG.
   void read_library_line() {
     const std::string_view line = lines_.line();
-    if (const auto version = after(line, "NCCL version ");
-        version.starts_with("2.") && to_whole(version.substr(2, 1))) {
-      (between_runs() ? next_version_ : builder_.run.settings.version) =
-          parse_version(version, lines_.place());
+    CollectiveRun& run = current_run();
+    if (const auto named = words(after(line, "CCL version"), " :");
+        !named.empty() && named[0].starts_with("2.") && to_whole(named[0].substr(2, 1))) {
+      run.settings.version = parse_version(named[0], lines_.place());
     }
     const auto message = after(line, "NCCL INFO ");
     if (const auto value = after(message, " set by environment to "); !value.empty()) {
-      remember(between_runs() ? for_next_run_ : builder_.run.environment,
-               message.substr(0, message.find(' ')),
+      remember(run.environment, message.substr(0, message.find(' ')),
                trim(value.substr(0, value.find_last_not_of(". ") + 1)));
     }
-    std::vector<std::string>& seen = builder_.run.transports;
-    for (const std::string_view transport : {"P2P", "SHM", "NET"}) {
-      const auto via = after(message, " via ");
-      if ((via.starts_with(transport) ||
-           (transport == "SHM" && via.starts_with("direct shared"))) &&
-          std::find(seen.begin(), seen.end(), transport) == seen.end()) {
-        seen.emplace_back(transport);
-      }
+    if (number_after("cudaDev") && number_after("nvmlDev") &&
+        run.host_numbers.size() < most_variables) {
+      run.host_numbers[*number_after("cudaDev")] = *number_after("nvmlDev");
     }
+    read_transport(message, run);
   }
 
-  /// Commands and variables. Prose that merely mentions a variable sets nothing.
+  static void read_transport(std::string_view message, CollectiveRun& run) {
+    const auto via = after(message, " via ");
+    for (const std::string_view transport : {"P2P", "SHM", "NET"}) {
+      if ((via.starts_with(transport) ||
+           (transport == "SHM" && via.starts_with("direct shared"))) &&
+          std::ranges::count(run.transports, transport) == 0) {
+        run.transports.emplace_back(transport);
+      }
+    }
+    if (via.starts_with("NET/")) {
+      run.network = via.substr(4, via.find('/', 4) - 4).substr(0, longest_setting);
+    } else if (message.starts_with("Using network ")) {
+      run.network = trim(after(message, "Using network ")).substr(0, longest_setting);
+    }
+    run.lacks_rdma |= contains(message, "NET/IB : No device found") ||
+                      contains(message, "Failed to open libibverbs");
+  }
+
+  /// Commands, their options and their variables.
   void read_shell_line() {
     const std::string_view line = lines_.line();
     const Tokens tokens = lines_.tokens();
@@ -180,19 +204,18 @@ class TextReader {
     if (program != tokens.end()) {
       next_command_ = program->substr(program->rfind('/') + 1);
     }
-    const bool command =
-        program != tokens.end() || contains(line, "-x ") || trim(line).ends_with('\\');
-    const bool assigns = command || contains(line, "export ") || tokens.size() <= 2;
-    if (!assigns || !contains(line, "NCCL_")) {
-      return;
+    const bool in_options = program != tokens.end() || options_go_on_;
+    if (in_options) {
+      note_options({program != tokens.end() ? program : tokens.begin(), tokens.end()}, next_);
     }
-    for (const std::string_view word : words(line, " \t'\";")) {
-      const auto equals = word.find('=');
-      if (word.starts_with("NCCL_") && equals != std::string_view::npos) {
-        const auto value =
-            words(after(line, word.substr(0, equals + 1)).substr(0, longest_setting), " \t'\";");
-        remember(command ? for_next_run_ : exported_, word.substr(0, equals),
-                 value.empty() ? "" : value[0]);
+    options_go_on_ = in_options && trim(line).ends_with('\\');
+    const bool command = in_options || contains(line, "-x ") || trim(line).ends_with('\\');
+    // What stands before another test's command is for that test alone.
+    const bool for_another = contains(line, "p2pBandwidth") || contains(line, "nvbandwidth");
+    for (const auto& [name, value] : assignments_in(lines_)) {
+      if (is_recorded_variable(name) && !for_another) {
+        remember(command && !contains(line, "export ") ? next_.environment : exported_, name,
+                 value);
       }
     }
   }
@@ -205,9 +228,10 @@ class TextReader {
   bool has_preamble_ = false;
   bool rows_lost_ = false;
   Environment exported_;
-  Environment for_next_run_;
+  /// What is known of the next run before its first line.
+  CollectiveRun next_;
   std::string next_command_;
-  std::optional<Version> next_version_;
+  bool options_go_on_ = false;
 };
 
 }  // namespace
