@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <cmath>
-#include <cstdlib>
 #include <map>
 #include <mutex>
 
@@ -11,10 +10,6 @@
 namespace fabricast {
 namespace {
 
-double knob(const char* name, double usual) {
-  const char* v = std::getenv(name);
-  return v ? std::atof(v) : usual;
-}
 constexpr const char* pace_key = "serving_pace";
 /// Below this share of the time, a result says nothing about collectives.
 constexpr double telling_communication = 0.2;
@@ -88,7 +83,7 @@ std::set<std::string> movable_keys(const std::vector<ServingTest>& tests, const 
     communication = std::max(communication,
                              predictor.predict(test.deployment, test.workload).communication_share);
   }
-  const bool links = !links_measured && communication > knob("K_COMM", telling_communication);
+  const bool links = !links_measured && communication > telling_communication;
   std::set<std::string> keys = log->keys();
   std::erase_if(keys, [&](const std::string& key) {
     return !is_engine_key(key) && !(links && is_link_key(key));
@@ -113,7 +108,7 @@ Experiment experiment_of(const ServingTest& test, PacedFabric& fabric) {
 
 std::vector<MeasuredFigure> figures_of(const ServingTest& test) {
   // TTFT hangs on the scheduler's settings and on the client, of which a result says little.
-  const double ttft_weight = knob("K_TTFT", 0.05);
+  constexpr double ttft_weight = 0.05;
   std::vector<MeasuredFigure> figures{{"throughput", test.output_tok_s}};
   if (test.tpot) {
     figures.push_back({"TPOT", in_ms(*test.tpot)});
@@ -138,7 +133,7 @@ std::vector<double> predicted_figures(const ServingTest& test, const Prediction&
 Estimates fit_serving(const std::vector<ServingTest>& tests, const FabricSpec& spec,
                       const Parameters& known, bool links_measured, const Workers& workers) {
   constexpr double most_independent_runs = 15;
-  const double least_uncertainty = knob("K_LEAST", 0.05);
+  constexpr double least_uncertainty = 0.05;
   const std::set<std::string> keys = movable_keys(tests, spec, known, links_measured);
   PacedFabric fabric(spec, keys);
   std::vector<Experiment> experiments;
@@ -152,16 +147,15 @@ Estimates fit_serving(const std::vector<ServingTest>& tests, const FabricSpec& s
     }
     const Estimate estimate = known.estimate(key);
     return Prior{.value = estimate.value,
-                 .uncertainty = key == pace_key ? knob("K_PACE", estimate.uncertainty)
-                                                : knob("K_OWN", 1) * std::max(estimate.uncertainty,
-                                                                              least_uncertainty)};
+                 .uncertainty = std::max(estimate.uncertainty, least_uncertainty)};
   };
   const Fit fit = fit_parameters(
       experiments, known, prior_of,
       {.rounds = 6,
        .independent_figures = std::min(static_cast<double>(tests.size()), most_independent_runs),
        .shared_error = 0.01,
-       .least_noise = knob("K_NOISE", 0.02),
+       .least_noise = 0.02,
+       .most_noise = 0.02,
        .convex = true,
        .workers = workers});
 

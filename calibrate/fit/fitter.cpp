@@ -81,7 +81,7 @@ std::vector<Residual> weighted_residuals(const std::vector<Experiment>& experime
 }
 
 /// Scales follow the errors down, so that the loss is nearly convex while the fit is far off.
-void rescale(std::vector<Residual>& residuals, double least_noise) {
+void rescale(std::vector<Residual>& residuals, double least_noise, double most_noise) {
   std::map<std::string, std::map<std::string, std::vector<double>>> errors;
   for (const Residual& residual : residuals) {
     errors[residual.metric][residual.machine].push_back(std::abs(residual.error));
@@ -93,7 +93,8 @@ void rescale(std::vector<Residual>& residuals, double least_noise) {
     }
   }
   for (Residual& residual : residuals) {
-    residual.scale = scale_per_median * std::max(noise[residual.metric], least_noise);
+    residual.scale =
+        scale_per_median * std::max(std::min(noise[residual.metric], most_noise), least_noise);
   }
 }
 
@@ -121,7 +122,7 @@ class Descent {
         (residual++)->slopes = jacobian_.slopes(experiment, figure);
       }
     }
-    rescale(model_.residuals, least_noise);
+    rescale(model_.residuals, least_noise, options_.most_noise);
     return model_;
   }
 

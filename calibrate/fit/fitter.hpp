@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cmath>
 #include <functional>
 #include <optional>
 #include <set>
@@ -37,6 +38,8 @@ struct FitOptions {
   double shared_error = 0.04;
   /// A metric's noise is its typical error so far, but at least this.
   double least_noise = 0.03;
+  /// And at most this. A lone figure's error is no measure of its noise.
+  double most_noise = HUGE_VAL;
   /// A higher floor for the first round, halved in each later one. It keeps a few figures that are
   /// far off from passing for outliers before the fit has tried to explain them.
   double first_noise = 0;
