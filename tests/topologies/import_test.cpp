@@ -2,31 +2,10 @@
 
 #include "base/text.hpp"
 #include "tests/support/checks.hpp"
-#include "topologies/analysis/summary.hpp"
-#include "topologies/import/dumps.hpp"
-#include "topologies/spec/load.hpp"
-#include "topologies/spec/write.hpp"
+#include "tests/topologies/imported.hpp"
 
 namespace fabricast::testing {
 namespace {
-
-struct Imported {
-  FabricSummary summary;
-  std::string guesses;
-  std::string warnings;
-
-  [[nodiscard]] const FabricSpec& spec() const { return summary.fabric.spec(); }
-  [[nodiscard]] PathClass path(int src, int dst) const {
-    return summary.fabric.path_class(src, dst);
-  }
-};
-
-/// Through the written file, as a user gets it.
-Imported imported(const DetectedMachine& machine, const PartChoices& choices = {}) {
-  const ImportedFabric fabric = fabric_of_machine(machine, choices, "dump");
-  return {summarise(parse_fabric_spec(write_fabric_spec(fabric.spec), "out.toml")),
-          join(fabric.guesses, "\n"), join(fabric.warnings.messages(), "\n")};
-}
 
 Imported from_smi(std::string_view text, const std::string& gpu = "l40s") {
   CHECK(detect_dump(text) == DumpKind::smi_topology);
