@@ -4,6 +4,7 @@ project(fabricast VERSION 0.1.0 LANGUAGES CXX
 
 option(FABRICAST_PROGRAMS "Build the programs as well as the library" ${PROJECT_IS_TOP_LEVEL})
 option(FABRICAST_TESTS "Build the tests, which need the programs" ${PROJECT_IS_TOP_LEVEL})
+option(FABRICAST_PYTHON "Build the Python package, which needs the programs, Python and pybind11" OFF)
 option(FABRICAST_WARNINGS_AS_ERRORS "Fail the build on a compiler warning" OFF)
 
 if(PROJECT_IS_TOP_LEVEL AND NOT CMAKE_BUILD_TYPE)
@@ -33,7 +34,7 @@ if(FABRICAST_PROGRAMS)
   add_subdirectory(calibrate)
   add_subdirectory(tools)
 endif()
-if(PROJECT_IS_TOP_LEVEL)
+if(PROJECT_IS_TOP_LEVEL AND NOT SKBUILD)
   include(cmake/install.cmake)
 endif()
 

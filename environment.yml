@@ -9,6 +9,7 @@ dependencies:
   - ninja
   - benchmark
   - cli11
+  - cpp-httplib
   - doctest
   - eigen
   - fmt

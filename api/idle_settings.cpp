@@ -58,7 +58,9 @@ void warn_of_idle_settings(const Arguments& arguments, Result& result) {
       others.erase(others.begin() + static_cast<std::ptrdiff_t>(index));
       keys.set(key_of(flag), others);
       const auto is_table = [&](const std::string& name) { return same_name(name, table); };
-      const bool unused = std::ranges::any_of(command.unused_tables, is_table);
+      // A fabric file holds every table.
+      const bool unused =
+          arguments.format() != "toml" && std::ranges::any_of(command.unused_tables, is_table);
       // A name shows in the text, and not in the fields.
       if (unused ||
           (result.repeatable && !is_table("name") && fields_under(command, keys) == fields)) {

@@ -8,6 +8,7 @@
 #include <unistd.h>
 
 #include "api/idle_settings.hpp"
+#include "api/write_file.hpp"
 #include "base/files.hpp"
 #include "base/text.hpp"
 #include "topologies/spec/doubtful_figures.hpp"
@@ -24,29 +25,6 @@ struct ReadWatch {
   ~ReadWatch() { before_read = nullptr; }
 };
 
-/// The absolute path, behind any links, that writing to `path` would change.
-std::string writable_target(const std::string& path) {
-  if (path.empty()) {
-    throw InputError("the name of the file to write is empty; give it a name");
-  }
-  fs::path target = fs::absolute(path);
-  std::error_code ignored;
-  errno = EISDIR;
-  bool writable = !is_folder(path) && access(path.c_str(), W_OK) == 0;
-  if (!writable && errno == ENOENT) {
-    while (fs::is_symlink(target, ignored)) {
-      target = target.parent_path() / fs::read_symlink(target, ignored);
-    }
-    writable = access(target.parent_path().c_str(), W_OK) == 0;
-  }
-  if (!writable) {
-    throw InputError(path,
-                     fmt::format("cannot write the file: {}; {}", std::strerror(errno),
-                                 errno == ENOENT ? "create its folder first" : "use another path"));
-  }
-  return fs::weakly_canonical(target, ignored);
-}
-
 void check_folder_writable(const std::string& path) {
   for (fs::path nearest = fs::current_path() / path; access((nearest / ".").c_str(), W_OK) != 0;
        nearest = nearest.parent_path()) {
@@ -59,7 +37,7 @@ void check_folder_writable(const std::string& path) {
 /// By any path or link. A device or a pipe holds nothing that could be lost.
 bool same_file(const std::string& a, const std::string& b) {
   std::error_code absent;
-  return fs::is_regular_file(a, absent) && fs::equivalent(a, b, absent);
+  return !only_files && fs::is_regular_file(a, absent) && fs::equivalent(a, b, absent);
 }
 
 void refuse_if_input(const Arguments& arguments, const OutputFile& file, const std::string& input) {
@@ -105,9 +83,9 @@ std::vector<OutputFile> outputs_of(const Arguments& arguments, Writes kind) {
 
 }  // namespace
 
-std::unique_ptr<Result> run_command(const Arguments& arguments, Disk disk) {
+std::unique_ptr<Result> run_command(const Arguments& arguments) {
   const std::vector<OutputFile> outputs = outputs_of(arguments, Writes::file);
-  if (disk == Disk::allowed) {
+  if (!only_files) {
     check_targets(outputs);
     for (const OutputFile& folder : outputs_of(arguments, Writes::folder)) {
       check_folder_writable(folder.path);
@@ -115,9 +93,6 @@ std::unique_ptr<Result> run_command(const Arguments& arguments, Disk disk) {
   }
   std::vector<std::string> inputs;
   const ReadWatch watch([&](const std::string& path) {
-    if (disk == Disk::forbidden) {
-      throw InputError(path, "files cannot be read here");
-    }
     for (const OutputFile& output : outputs) {
       refuse_if_input(arguments, output, path);
     }
@@ -132,7 +107,9 @@ std::unique_ptr<Result> run_command(const Arguments& arguments, Disk disk) {
 
 void write_files(const Arguments& arguments, const Result& result) {
   for (const OutputFile& folder : outputs_of(arguments, Writes::folder)) {
-    make_folder(folder.path);
+    if (std::error_code error; !fs::create_directories(folder.path, error) && error) {
+      throw InputError(folder.path, "cannot make the folder: " + error.message());
+    }
   }
   check_targets(result.files);
   for (const OutputFile& file : result.files) {
@@ -143,6 +120,17 @@ void write_files(const Arguments& arguments, const Result& result) {
   for (const OutputFile& file : result.files) {
     write_file_atomically(file.path, file.content);
   }
+}
+
+Arguments keyword_arguments(const std::vector<Command>& commands, const std::string& name,
+                            Value keywords, Progress progress) {
+  std::vector<std::string> names(commands.size());
+  std::ranges::transform(commands, names.begin(), &Command::name);
+  if (const Value* format = keywords.find("format");
+      format == nullptr || format->is(Value::Kind::null)) {
+    keywords.set("format", "json");
+  }
+  return {commands[index_of_name("command", name, names, "")], keywords, std::move(progress)};
 }
 
 Value document_of(Value fields, const Warnings& warnings) {

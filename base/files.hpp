@@ -1,6 +1,8 @@
 #pragma once
 
 #include <functional>
+#include <map>
+#include <optional>
 
 #include "base/units.hpp"
 
@@ -14,16 +16,14 @@ std::string decode_text(std::string raw, const std::string& place);
 std::string read_text_file(const std::string& path, Bytes limit = mib(256));
 /// If set, it is first given each path that this thread reads, and may throw.
 extern thread_local std::function<void(const std::string&)> before_read;
-
-/// Replaces `path` in one step: whatever goes wrong, it holds the old content or all of the new.
-void write_file_atomically(const std::string& path, std::string_view content);
+/// If set, every thread finds these contents, by file_key, and nothing that is on the disk.
+extern std::optional<std::map<std::string, std::string>> only_files;
+std::string file_key(const std::string& path);
 
 bool is_file(const std::string& path);
 bool is_folder(const std::string& path);
 /// The paths of the files directly in `folder`, sorted; none if it is no folder.
 std::vector<std::string> files_in(const std::string& folder);
-/// With its parents, unless it exists. Throws an InputError if it cannot be made.
-void make_folder(const std::string& path);
 /// Resolves a `path` that was written inside `file`.
 std::string path_beside(const std::string& file, const std::string& path);
 /// "a/b.toml" gives "b".

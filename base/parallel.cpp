@@ -6,6 +6,8 @@
 #include <mutex>
 #include <thread>
 
+#include "base/stop.hpp"
+
 namespace fabricast {
 
 void parallel_for(std::size_t count, const std::function<void(std::size_t)>& job,
@@ -14,9 +16,11 @@ void parallel_for(std::size_t count, const std::function<void(std::size_t)>& job
   std::mutex mutex;
   std::size_t done = 0;
   std::map<std::size_t, std::exception_ptr> failures;
-  const auto work = [&] {
+  const auto work = [&, callers_token = stop_token] {
+    stop_token = callers_token;
     for (std::size_t index = next++; index < count; index = next++) {
       try {
+        stop_if_asked();
         job(index);
         if (const std::scoped_lock lock(mutex); workers.progress) {
           workers.progress(++done, count);

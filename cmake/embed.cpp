@@ -1,9 +1,9 @@
-// embed OUTPUT FILE...: writes the table of embedded_files(). A slip in a TOML file fails the
-// build.
+// embed OUTPUT FUNCTION FILE...: writes a FUNCTION that returns the files. A slip in a TOML file
+// fails the build.
 #include <cstdio>
 #include <span>
 
-#include <fmt/core.h>
+#include <fmt/os.h>
 
 #include "base/files.hpp"
 #include "base/json.hpp"
@@ -13,7 +13,7 @@
 int main(int count, char** arguments) try {
   using namespace fabricast;
   std::string table;
-  for (const std::string path : std::span(arguments, count).subspan(2)) {
+  for (const std::string path : std::span(arguments, count).subspan(3)) {
     const std::string indented = path.ends_with(".toml") ? to_json(read_toml_file(path)) : "";
     std::string json;
     for (const std::string_view line : split(indented, '\n')) {
@@ -23,11 +23,12 @@ int main(int count, char** arguments) try {
         fmt::format("{{\"{}\"sv, R\"embedded({})embedded\"sv, R\"embedded({})embedded\"sv}},\n",
                     path, read_text_file(path), json);
   }
-  write_file_atomically(arguments[1], fmt::format(R"(#include "base/embedded.hpp"
+  fmt::output_file(arguments[1])
+      .print(R"(#include "base/embedded.hpp"
 using namespace std::literals;
-std::vector<fabricast::EmbeddedFile> fabricast::embedded_files() {{ return {{{}}}; }}
+namespace fabricast {{ std::vector<EmbeddedFile> {}() {{ return {{{}}}; }} }}
 )",
-                                                  table));
+             arguments[2], table);
 } catch (const std::exception& error) {
   std::fprintf(stderr, "error: %s\n", error.what());
   return 1;

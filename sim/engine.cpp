@@ -5,6 +5,7 @@
 #include <deque>
 #include <stdexcept>
 
+#include "base/stop.hpp"
 #include "sim/flows/agenda.hpp"
 #include "sim/flows/network.hpp"
 #include "sim/trace.hpp"
@@ -73,6 +74,7 @@ struct Engine::State {
   /// The completions of this instant, and how many of them were handed out.
   std::vector<Ready> ready;
   std::size_t handed_out = 0;
+  unsigned refills = 0;
   double now = 0;
   Trace* trace = nullptr;
 
@@ -145,6 +147,9 @@ struct Engine::State {
   /// Rates are solved only once the instant has nothing more to hand out, however many flows the
   /// caller starts in it.
   void refill_ready() {
+    if (refills++ % 1024 == 0) {
+      stop_if_asked();
+    }
     ready.clear();
     handed_out = 0;
     do {

@@ -38,3 +38,24 @@ add_test(NAME install COMMAND ${packaging}/install_test.sh
   ${CMAKE_COMMAND} ${PROJECT_SOURCE_DIR} ${PROJECT_BINARY_DIR}
   -G ${CMAKE_GENERATOR} -DCMAKE_CXX_COMPILER=${CMAKE_CXX_COMPILER})
 set_tests_properties(documented_commands install PROPERTIES LABELS packaging)
+
+# These are skipped until tools/dev/install-tools has filled build/checks.
+set(checks ${PROJECT_SOURCE_DIR}/build/checks)
+function(fabricast_front_end_test name needed)
+  add_test(NAME ${name} WORKING_DIRECTORY ${PROJECT_SOURCE_DIR}
+    COMMAND sh -c [[test -e "$0" || exit 77 && exec "$@"]] ${needed} ${ARGN})
+  set_tests_properties(${name} PROPERTIES LABELS packaging SKIP_RETURN_CODE 77 TIMEOUT 900 ENVIRONMENT
+    "FABRICAST=$<TARGET_FILE:fabricast_cli>;PYTHONPATH=${PROJECT_BINARY_DIR}/python;NODE_PATH=${checks}/node_modules")
+endfunction()
+
+fabricast_front_end_test(page ${checks}/node_modules node --test tests/page/page_test.cjs)
+fabricast_front_end_test(debian_package /usr/bin/dpkg-shlibdeps
+  ${packaging}/debian_package_test.sh ${CMAKE_CPACK_COMMAND} ${PROJECT_BINARY_DIR})
+if(FABRICAST_PYTHON)
+  foreach(name python serve)
+    fabricast_front_end_test(${name} ${Python_EXECUTABLE} ${Python_EXECUTABLE} -B tests/python/${name}_test.py)
+  endforeach()
+  fabricast_front_end_test(notebook ${checks}/python ${checks}/python/bin/python -B tests/python/notebook_test.py)
+  fabricast_front_end_test(wheel ${checks}/python
+    ${packaging}/wheel_test.sh ${Python_EXECUTABLE} ${checks}/python ${PROJECT_BINARY_DIR})
+endif()

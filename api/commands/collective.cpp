@@ -201,6 +201,7 @@ Command collective_command() {
            {"--explain", "", "Show the rings, the reasons, and what would be faster"},
            trace_flag(),
            threads_flag()}),
+      .own_formats = {"svg"},
       .unused_tables = {"serving", "cost"},
       .run = answer<CollectiveSweep, read_request>};
 }

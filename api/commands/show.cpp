@@ -7,8 +7,9 @@ namespace fabricast {
 namespace {
 
 ShowRequest read_request(const Arguments& arguments) {
-  return {given_fabric(arguments), arguments.gpus(),
-          arguments.format() == "dot" || arguments.format() == "svg"};
+  return {
+      given_fabric(arguments), arguments.gpus(),
+      arguments.format() == "dot" || arguments.format() == "svg" || arguments.format() == "toml"};
 }
 
 Value pair_fields(const GpuPair& pair) {
@@ -71,7 +72,7 @@ Command show_command() {
           .flags = with_fabric_overrides(
               {{"FABRIC", "FABRIC", fabric_flag().help, true},
                {"--gpus", "LIST", "Show the pairs among these GPUs (default: all)"}}),
-          .own_formats = {"dot", "svg"},
+          .own_formats = {"dot", "svg", "toml"},
           .unused_tables = {"serving", "cost", "collectives"},
           .run = answer<ShowResult, read_request>};
 }

@@ -9,7 +9,7 @@ struct ShowRequest {
   FabricSpec spec;
   /// Whose pairs to list; empty for all.
   GpuList gpus;
-  /// A picture needs the summary's fabric alone.
+  /// A picture or a fabric file needs the summary's fabric alone.
   bool wiring_only = false;
 };
 

@@ -7,6 +7,7 @@
 #include "api/run.hpp"
 #include "base/files.hpp"
 #include "base/json.hpp"
+#include "base/stop.hpp"
 #include "base/text.hpp"
 #include "tests/support/checks.hpp"
 #include "tests/support/files.hpp"
@@ -23,8 +24,7 @@ using testing::source_path;
 using testing::TempFolder;
 
 Arguments arguments_of(const std::string& name, const std::string& json) {
-  const std::vector<Command> commands = all_commands();
-  return {*std::ranges::find(commands, name, &Command::name), parse_json(json, "request")};
+  return keyword_arguments(all_commands(), name, parse_json(json, "request"));
 }
 
 /// A command line in which @ stands for the folder.
@@ -51,18 +51,37 @@ TEST_CASE("a JSON object of keywords gives the command line's JSON") {
   CHECK_CONTAINS(error_of([] { return arguments_of("train", "{}"); }), "--fabric is required");
 }
 
-TEST_CASE("with the disk forbidden no file is read, by any key") {
+TEST_CASE("with only given files, nothing on the disk is found") {
   const TempFolder folder;
   const std::string file = folder.write("f.toml", "extends = 'hgx-h100'");
-  for (const std::string& keys :
-       {fmt::format(R"({{"fabric": "{}"}})", file),
-        fmt::format(R"({{"fabric": "hgx-h100", "calibration": "{}"}})", file)}) {
-    CHECK_CONTAINS(
-        error_of([&] { return run_command(arguments_of("show", keys), Disk::forbidden); }),
-        "files cannot be read");
-  }
-  CHECK(run_command(arguments_of("show", R"({"fabric": "hgx-h100"})"), Disk::forbidden)
-            ->inputs.empty());
+  only_files = {{file_key("a/mine.toml"), "extends = '../base.toml'"},
+                {file_key("base.toml"), "extends = 'nvlink-mesh-4'"}};
+  CHECK_FALSE(is_file(file));
+  CHECK_FALSE(is_folder(folder.path()));
+  CHECK(files_in(folder.path()).empty());
+  CHECK_CONTAINS(error_of([&] { return read_text_file(file); }), "no such file was sent");
+  CHECK_CONTAINS(error_of([] { return read_text_file("base.toml", bytes(9)); }), "larger than");
+  CHECK(parse_json(run_cli({"show", "a/mine.toml", "--format", "json"}).out, "output")
+            .at("gpus")
+            .as_number() == 4);
+  only_files.reset();
+}
+
+TEST_CASE("a command that is asked to stop does so, on any number of threads") {
+  const std::stop_source source;
+  const std::stop_token token = source.get_token();
+  stop_token = &token;
+  std::size_t finished = 0;
+  const Value keywords = parse_json(
+      R"({"fabric": "hgx-h100", "op": "all_reduce", "sizes": "8:1G", "threads": 2})", "request");
+  const Arguments arguments =
+      keyword_arguments(all_commands(), "collective", keywords, [&](auto done, auto) {
+        finished = done;
+        std::stop_source(source).request_stop();
+      });
+  CHECK_THROWS_AS(run_command(arguments), Stopped);
+  CHECK(finished <= 2);
+  stop_token = nullptr;
 }
 
 TEST_CASE("no command writes over an input, by any path to it") {

@@ -12,6 +12,7 @@
 #include "api/run.hpp"
 #include "base/text.hpp"
 #include "tools/render/text_table.hpp"
+#include "tools/serve/server.hpp"
 #include "tools/views/views.hpp"
 
 namespace fabricast {
@@ -55,7 +56,9 @@ Progress progress_bar(std::ostream& terminal) {
 
 std::vector<Flag> flags_of(const Command& command) {
   std::vector<Flag> flags = command.flags;
-  flags.push_back({"--format", "FORMAT", join(command.formats(), ", ") + " (default: table)"});
+  if (command.run != nullptr) {
+    flags.push_back({"--format", "FORMAT", join(command.formats(), ", ") + " (default: table)"});
+  }
   return flags;
 }
 
@@ -89,6 +92,10 @@ Arguments collect(const CLI::App& parsed, const Command& command, std::ostream& 
 }
 
 int run(const Arguments& arguments, std::ostream& out, std::ostream& err) {
+  if (arguments.command().name == serve_command().name) {
+    serve(arguments, out);
+    return 0;
+  }
   const std::unique_ptr<Result> result = run_command(arguments);
   add_drawn_files(arguments, *result);
   write_files(arguments, *result);
@@ -134,7 +141,8 @@ int parse_and_run(std::vector<std::string> arguments, std::ostream& out, std::os
     arguments.erase(arguments.begin());
     arguments.emplace_back("--help");
   }
-  const std::vector<Command> commands = all_commands();
+  std::vector<Command> commands = all_commands();
+  commands.push_back(serve_command());
   std::vector<std::string> names;
   names.reserve(commands.size());
   for (const Command& command : commands) {

@@ -36,7 +36,7 @@ class Drawing {
     bottom_ = first_row + rows_ * row_height + box_height / 2;
   }
 
-  std::string finish() {
+  std::string finish(std::string_view marked_as) {
     for (const Link* link : tree_.cross_links) {
       draw_cross_link(*link);
     }
@@ -51,7 +51,7 @@ class Drawing {
     const std::string headline = fabric_headline(fabric_.spec());
     write_line(margin, fabric_.spec().name, {.size = 15, .bold = true});
     write_line(margin + 20, headline, {.colour = note_colour});
-    draw_notes();
+    draw_notes(marked_as);
     return svg_.finish(right_ + 2 * margin, bottom_ + margin, headline);
   }
 
@@ -221,7 +221,7 @@ class Drawing {
     right_ = std::max(right_, margin + text_width(text, style.size));
   }
 
-  void draw_notes() {
+  void draw_notes(std::string_view marked_as) {
     const auto note = [&](const std::string& text, std::string_view colour) {
       if (!text.empty()) {
         bottom_ += 16;
@@ -237,7 +237,7 @@ class Drawing {
     note(truncated_ ? fmt::format("Only the first {} devices are drawn.", most_leaves) : "",
          note_colour);
     note("Rates are payload, in each direction.", note_colour);
-    note(marked_name_.empty() ? "" : "Bottleneck: " + marked_name_, marked_colour);
+    note(marked_name_.empty() ? "" : fmt::format("{}: {}", marked_as, marked_name_), marked_colour);
   }
 
   const Fabric& fabric_;
@@ -261,8 +261,8 @@ class Drawing {
 
 }  // namespace
 
-std::string fabric_svg(const Fabric& fabric, const Bottleneck& marked) {
-  return Drawing(fabric, marked).finish();
+std::string fabric_svg(const Fabric& fabric, const Bottleneck& marked, std::string_view marked_as) {
+  return Drawing(fabric, marked).finish(marked_as);
 }
 
 }  // namespace fabricast

@@ -1,9 +1,12 @@
 #include "api/commands/collective.hpp"
 
+#include <algorithm>
+
 #include <fmt/core.h>
 
 #include "base/text.hpp"
 #include "collectives/choice/ring_search.hpp"
+#include "tools/render/fabric_drawing.hpp"
 #include "tools/render/fabric_labels.hpp"
 #include "tools/render/text_table.hpp"
 #include "tools/views/views.hpp"
@@ -85,6 +88,21 @@ std::string text_of(const CollectiveSweep& result) {
     }
   }
   return text;
+}
+
+std::string busiest_link_svg(const CollectiveSweep& result) {
+  const Fabric& fabric = result.request.communicator.group().fabric();
+  const SweptSize& run = *std::ranges::max_element(result.runs, {}, &SweptSize::size);
+  for (const Usage& usage : run.result.load) {
+    if (fabric.link_of(usage.resource) != nullptr) {
+      const Rate capacity = fabric.resources()[usage.resource].capacity;
+      return fabric_svg(fabric, fabric.bottleneck_at(usage.resource),
+                        fmt::format("Busiest link in {} of {}, {:.0f}% used",
+                                    operation_names(result.request.operation), to_text(run.size),
+                                    100 * (run.size * usage.weight / capacity / run.result.time)));
+    }
+  }
+  return fabric_svg(fabric);
 }
 
 }  // namespace fabricast

@@ -26,6 +26,7 @@
 #include "tools/report/comparison_text.hpp"
 #include "tools/report/plan_text.hpp"
 #include "tools/report/reports.hpp"
+#include "topologies/spec/write.hpp"
 
 namespace fabricast {
 namespace {
@@ -44,9 +45,16 @@ std::string text_among(const Result& result) {
 std::string text_in(const std::string& format, const Result& result) {
   if (const auto* shown = dynamic_cast<const ShowResult*>(&result)) {
     const Fabric& fabric = shown->summary.fabric;
+    if (format == "toml") {
+      return write_fabric_spec(fabric.spec());
+    }
     return format == "dot"   ? fabric_dot(fabric)
            : format == "svg" ? fabric_svg(fabric)
                              : fabric_text(shown->summary);
+  }
+  if (const auto* sweep = dynamic_cast<const CollectiveSweep*>(&result);
+      sweep != nullptr && format == "svg") {
+    return busiest_link_svg(*sweep);
   }
   if (const auto* source = dynamic_cast<const StudySource*>(&result)) {
     return source->file.text;

@@ -23,6 +23,9 @@ std::string text_of(const struct PredictResult& result);
 std::string text_of(const struct TrainResult& result);
 std::string text_of(const struct ValidateResult& result);
 
+/// The fabric, with the link marked that is busiest at the largest size.
+std::string busiest_link_svg(const struct CollectiveSweep& result);
+
 /// In any format, piece by piece, since there can be millions of rows.
 void print_replay(const struct ReplayResult& result, const std::string& format, std::ostream& out);
 

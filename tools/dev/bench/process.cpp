@@ -9,6 +9,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "api/write_file.hpp"
 #include "base/files.hpp"
 #include "base/text.hpp"
 
