@@ -1,13 +1,60 @@
 #include "api/commands/compare.hpp"
 
+#include <algorithm>
 #include <tuple>
 
-#include "api/fields.hpp"
 #include "api/flags.hpp"
+#include "api/study_fields.hpp"
 #include "api/study_source.hpp"
 
 namespace fabricast {
 namespace {
+
+/// Those that serving does not have too.
+std::vector<Flag> training_flags() {
+  const std::vector<Flag> serving = around_serving_flags({}, {});
+  std::vector<Flag> flags;
+  for (const std::string& key : training_task_keys()) {
+    std::string name = "--" + key;
+    std::ranges::replace(name, '_', '-');
+    if (std::ranges::count(serving, name, &Flag::name) == 0) {
+      flags.push_back({name, "VALUE",
+                       key == "tokens" ? "The tokens of a whole training job, for its time and cost"
+                                       : "To compare a training job; as in 'fabricast train'"});
+    }
+  }
+  return flags;
+}
+
+std::vector<Flag> subject_flags() {
+  return around_serving_flags(
+      {{.name = "--fabric",
+        .value = "FABRIC",
+        .help = "In place of a scenario: a preset or file, once for each fabric",
+        .repeatable = true},
+       {.name = "--price",
+        .value = "AMOUNT",
+        .help = "What each --fabric costs, in the same order (default: its [cost] price)",
+        .repeatable = true}},
+      training_flags());
+}
+
+Scenario training_scenario(const Arguments& arguments, const std::vector<FabricSource>& fabrics) {
+  for (const char* flag : {"--input", "--output", "--requests", "--concurrency", "--rate", "--ep",
+                           "--replicas", "--weights", "--kv", "--engine", "--trace"}) {
+    if (arguments.has(flag)) {
+      throw InputError(flag, "this is for serving; leave it out, or the flags of a training job");
+    }
+  }
+  for (const char* flag : {"--strategy", "--batch-tokens", "--sequence"}) {
+    if (!arguments.has(flag)) {
+      throw InputError(flag, "a training job needs this too; see 'fabricast train --help'");
+    }
+  }
+  Scenario scenario = side_by_side(fabrics, given_deployment(arguments), {Workload()});
+  scenario.training = read_training_task(arguments.keys());
+  return scenario;
+}
 
 Scenario scenario_from_flags(const Arguments& arguments) {
   std::vector<FabricSource> fabrics;
@@ -19,11 +66,23 @@ Scenario scenario_from_flags(const Arguments& arguments) {
         "name a scenario, as in 'fabricast compare astera', or give --fabric at least twice for a "
         "table, JSON or CSV; see 'fabricast compare --help'");
   }
-  return side_by_side(fabrics, given_deployment(arguments), given_workloads(arguments));
+  const bool trains = std::ranges::any_of(
+      training_flags(), [&](const Flag& flag) { return arguments.has(flag.name); });
+  Scenario scenario =
+      trains ? training_scenario(arguments, fabrics)
+             : side_by_side(fabrics, given_deployment(arguments), given_workloads(arguments));
+  const std::vector<std::string> prices = arguments.all("--price");
+  if (!prices.empty() && prices.size() != fabrics.size()) {
+    throw InputError("--price", "give one for each --fabric, in the same order");
+  }
+  for (std::size_t index = 0; index < prices.size(); ++index) {
+    scenario.fabrics[index].cost.price = read_price(Value(prices[index]).written_at("--price"));
+  }
+  return scenario;
 }
 
 StudyFile named_scenario(const Arguments& arguments) {
-  for (const Flag& flag : around_serving_flags({}, {fabric_flag()})) {
+  for (const Flag& flag : subject_flags()) {
     if (arguments.has(flag.name)) {
       throw InputError(flag.name,
                        "a scenario sets this itself; to change it, save a copy with 'fabricast "
@@ -69,17 +128,48 @@ Value run_fields(const Workload& workload, const Outcome& outcome) {
 
 Value cell_fields(const Scenario& scenario, const Cell& cell, const CellResult& result) {
   const Workload workload = scenario.workload(cell);
-  const bool fits = result.outcome.prediction.has_value();
-  Value fields = Value::table({{"fabric", scenario.fabrics[cell.fabric].id},
-                               {"model", scenario.models[cell.model].name},
-                               {"workload", lengths_text(workload)},
-                               {"input_tokens", workload.input_tokens},
-                               {"output_tokens", workload.output_tokens}});
-  add_fields(fields, run_fields(workload, result.outcome));
+  const std::optional<Sample> throughput = result.outcome.throughput();
+  Value fields = Value::table(
+      {{"fabric", scenario.fabrics[cell.fabric].id}, {"model", scenario.models[cell.model].name}});
+  if (scenario.training) {
+    add_fields(fields,
+               training_fields(result.outcome.training.get(), result.job_time, result.job_cost));
+  } else {
+    add_fields(fields, Value::table({{"workload", lengths_text(workload)},
+                                     {"input_tokens", workload.input_tokens},
+                                     {"output_tokens", workload.output_tokens}}));
+    add_fields(fields, run_fields(workload, result.outcome));
+  }
   add_figure(fields, "gain", result.gain);
-  fields.set("fits", fits);
-  fields.set("reason", fits ? Value() : Value(result.outcome.refusal));
+  fields.set("fits", throughput.has_value());
+  fields.set("reason", throughput ? Value() : Value(result.outcome.refusal));
+  add_figure(fields, "cost_per_million_tokens", result.cost_per_million);
   return fields;
+}
+
+Value standing_fields(const Standing& standing) {
+  Value fields =
+      Value::table({{"effort", effort_names(standing.effort)}, {"cells", standing.cases}});
+  add_figure(fields, "gain", standing.gain);
+  add_figure(fields, "break_even_price", standing.break_even_price);
+  fields.set("cost_ratio", standing.cost_ratio);
+  fields.set("chance", standing.chance);
+  return fields;
+}
+
+Value leaders_fields(const Scenario& scenario, const PurchaseDecision& decision) {
+  const auto unstated_fields = [](const UnstatedGain& it) {
+    Value fields = Value::table({{"name", it.name}});
+    add_figure(fields, "gain", it.gain);
+    return fields;
+  };
+  const bool leads = decision.standings.back().contender_leads();
+  return Value::table(
+      {{"winner", scenario.fabrics[leads ? decision.contender : decision.baseline].id},
+       {"baseline", scenario.fabrics[decision.baseline].id},
+       {"contender", scenario.fabrics[decision.contender].id},
+       {"efforts", list_of(decision.standings, standing_fields)},
+       {"unstated", list_of(decision.unstated, unstated_fields)}});
 }
 
 Value check_fields(const CheckVerdict& verdict) {
@@ -133,29 +223,34 @@ Value CompareResult::fields() const {
   const auto cell_result = [&](const Cell& cell) {
     return cell_fields(scenario, cell, comparison.cells.at(cell));
   };
-  return Value::table({{"name", scenario.heading.name},
-                       {"assumptions", scenario.heading.assumptions},
-                       {"results", list_of(scenario.grid.cells(), cell_result)},
-                       {"claims", list_of(comparison.claims, claim_fields)},
-                       {"what_ifs", list_of(comparison.what_ifs, what_if_fields)}});
+  const std::optional<PurchaseDecision>& decision = comparison.decision;
+  return Value::table(
+      {{"name", scenario.heading.name},
+       {"assumptions", scenario.heading.assumptions},
+       {"decision", answer_of(scenario, comparison)},
+       {"leaders", decision ? leaders_fields(scenario, *decision) : Value()},
+       {"measure_next", measure_next_fields(decision.value_or(PurchaseDecision()).measure_next)},
+       {"results", list_of(scenario.grid.cells(), cell_result)},
+       {"claims", list_of(comparison.claims, claim_fields)},
+       {"what_ifs", list_of(comparison.what_ifs, what_if_fields)}});
 }
 
 Command compare_command() {
-  const std::vector<Flag> subject{
-      {"scenario", "SCENARIO",
-       "A scenario file, or a name from 'fabricast list scenarios'; --format toml prints its file"},
-      {.name = "--fabric",
-       .value = "FABRIC",
-       .help = "In place of a scenario: a preset or file, once for each fabric",
-       .repeatable = true}};
+  std::vector<Flag> flags = subject_flags();
+  flags.insert(flags.begin(), {"scenario", "SCENARIO",
+                               "A scenario file, or a name from 'fabricast list scenarios'; "
+                               "--format toml prints its file"});
+  flags.insert(flags.end(), {report_flag(), trace_flag(), threads_flag()});
   return {.name = "compare",
-          .summary = "Put fabrics side by side, and check a scenario's claims",
+          .summary = "Put fabrics side by side, say which to buy, and check a scenario's claims",
           .examples = {"fabricast compare astera",
                        "fabricast compare nvlink-vs-pcie --report nvlink.html",
                        "fabricast compare --fabric dual-switch-144 --fabric single-hop-320 --model "
-                       "qwen3-32b --input 3500 --output 500 --concurrency 1,64,512"},
-          .flags = with_fabric_overrides(
-              around_serving_flags(subject, {report_flag(), trace_flag(), threads_flag()})),
+                       "qwen3-32b --input 3500 --output 500 --concurrency 1,64,512",
+                       "fabricast compare --fabric single-hop-320 --fabric hgx-h100 --price 136000 "
+                       "--price 300000 --model llama-3.1-8b --strategy fsdp --batch-tokens 65536 "
+                       "--sequence 4096 --tokens 1e9"},
+          .flags = with_fabric_overrides(flags),
           .own_formats = {"toml"},
           .run = run};
 }

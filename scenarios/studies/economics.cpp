@@ -61,15 +61,29 @@ Power below_rating(const FabricSpec& spec, const Prediction& run) {
 
 TokenCost token_cost(const Economics& economics, const Ownership& system, double output_tok_s) {
   const double seconds_per_million = 1e6 / output_tok_s;
+  if (system.rented) {
+    return {system.price * seconds_per_million / 3600, 0};
+  }
   const double busy_seconds = economics.lifetime_years * seconds_per_year * economics.utilisation;
   const double kwh = in_watts(system.power) * economics.pue * seconds_per_million / joules_per_kwh;
   return {system.price * seconds_per_million / busy_seconds, kwh * economics.electricity_per_kwh};
 }
 
-double price_for_cost(const Economics& economics, Power power, double output_tok_s,
+double price_for_cost(const Economics& economics, Ownership system, double output_tok_s,
                       double cost_per_million) {
-  const TokenCost at_unit_price = token_cost(economics, {1, power}, output_tok_s);
+  system.price = 1;
+  const TokenCost at_unit_price = token_cost(economics, system, output_tok_s);
   return (cost_per_million - at_unit_price.electricity) / at_unit_price.purchase;
+}
+
+std::optional<Figure> break_even_price(const Economics& economics, const Ownership& system,
+                                       const Sample& output_tok_s, double cost_per_million) {
+  const auto price_at = [&](double tok_s) {
+    return std::max(0.0, price_for_cost(economics, system, tok_s, cost_per_million));
+  };
+  const auto [tok_s, range] = output_tok_s.figure();
+  const Figure price{price_at(tok_s), {price_at(range.low), price_at(range.high)}};
+  return price.value > 0 ? std::optional(price) : std::nullopt;
 }
 
 }  // namespace fabricast

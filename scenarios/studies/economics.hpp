@@ -2,11 +2,10 @@
 
 #include <string>
 
+#include "scenarios/studies/sample.hpp"
 #include "topologies/spec/fabric_spec.hpp"
 
 namespace fabricast {
-
-struct Prediction;
 
 /// A file's [economics] table.
 struct Economics {
@@ -24,11 +23,13 @@ Economics read_economics(const Value& document);
 /// An amount above zero, or with `may_be_free` of zero too.
 double read_price(const Value& value, bool may_be_free = false);
 
-/// What it takes to own one system.
+/// What it takes to have one system.
 struct Ownership {
+  /// If `rented`, of each hour of use, electricity included.
   double price = 0;
   /// While serving.
   Power power;
+  bool rented = false;
 };
 
 /// The file's [cost] power, or else the rated power of the parts and an allowance for the rest.
@@ -45,9 +46,13 @@ struct TokenCost {
 };
 TokenCost token_cost(const Economics& economics, const Ownership& system, double output_tok_s);
 
-/// The price at which a system's tokens cost `cost_per_million`. Negative if its electricity alone
-/// costs more.
-double price_for_cost(const Economics& economics, Power power, double output_tok_s,
+/// The price, or rent, at which a system's tokens cost `cost_per_million`. Negative if its
+/// electricity alone costs more.
+double price_for_cost(const Economics& economics, Ownership system, double output_tok_s,
                       double cost_per_million);
+/// The same with an interval, from `output_tok_s` and its errors against the rival's. Empty if no
+/// price is low enough.
+std::optional<Figure> break_even_price(const Economics& economics, const Ownership& system,
+                                       const Sample& output_tok_s, double cost_per_million);
 
 }  // namespace fabricast

@@ -13,14 +13,6 @@
 namespace fabricast {
 namespace {
 
-/// A Hugging Face repository, or the folder of a config.
-std::string checkpoint_of(const Model& model) {
-  if (!lower_case(model.source).ends_with(".json") && !is_file(model.source)) {
-    return model.source;
-  }
-  return (std::filesystem::path(".") / model.source).parent_path().string();
-}
-
 /// On one line, which is also YAML.
 std::string compact_json(const Value& table) {
   std::vector<std::string> pairs;
@@ -264,6 +256,13 @@ class Speller {
 };
 
 }  // namespace
+
+std::string checkpoint_of(const Model& model) {
+  if (!lower_case(model.source).ends_with(".json") && !is_file(model.source)) {
+    return model.source;
+  }
+  return (std::filesystem::path(".") / model.source).parent_path().string();
+}
 
 EngineCommand engine_command(const EngineLaunch& launch) {
   switch (launch.setup.profile->library) {

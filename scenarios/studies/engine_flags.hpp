@@ -4,11 +4,10 @@
 #include <vector>
 
 #include "scenarios/workloads/serving/budgets.hpp"
+#include "scenarios/workloads/serving/scheduler.hpp"
 
 // How vLLM, SGLang and TensorRT-LLM spell a deployment.
 namespace fabricast {
-
-enum class WorkerRole { both, prefill, decode };
 
 /// One engine process on one server.
 struct EngineLaunch {
@@ -39,6 +38,8 @@ struct EngineCommand {
 };
 
 EngineCommand engine_command(const EngineLaunch& launch);
+/// A Hugging Face repository, or the folder of a config.
+std::string checkpoint_of(const Model& model);
 /// Whether one process can run all the replicas.
 bool runs_replicas_itself(const ServingSetup& setup);
 /// The GPUs of one process, from the order of ServingSetup into the engine's.

@@ -221,6 +221,20 @@ std::string shell_word(std::string_view text) {
   return quoted + '\'';
 }
 
+std::string nccl_environment(const FabricSpec& fabric) {
+  Warnings unused;
+  return join(nccl_environment(fabric, unused), " ");
+}
+
+std::string benchmark_command(const Deployment& deployment, const Workload& workload) {
+  const int clients = workload.clients.value_or(256);
+  return fmt::format(
+      "vllm bench serve --model {} --dataset-name random --random-input-len {} "
+      "--random-output-len {} --max-concurrency {} --num-prompts {} --ignore-eos --save-result",
+      shell_word(checkpoint_of(deployment.model)), workload.input_tokens, workload.output_tokens,
+      clients, 10 * clients);
+}
+
 std::string launch_command(const Fabric& fabric, const Deployment& deployment,
                            const std::vector<Workload>& workloads) {
   return Script(fabric, workloads)

@@ -14,6 +14,11 @@ namespace fabricast {
 std::string launch_command(const Fabric& fabric, const Deployment& deployment,
                            const std::vector<Workload>& workloads);
 
+/// The `NAME=value` words that give NCCL the fabric's settings.
+std::string nccl_environment(const FabricSpec& fabric);
+/// Measures a running server of any engine under a workload of fixed lengths.
+std::string benchmark_command(const Deployment& deployment, const Workload& workload);
+
 /// `text` as one word of a POSIX shell.
 std::string shell_word(std::string_view text);
 

@@ -5,7 +5,9 @@
 
 #include <fmt/core.h>
 
+#include "scenarios/studies/training_task.hpp"
 #include "scenarios/workloads/placement.hpp"
+#include "scenarios/workloads/serving/setup.hpp"
 
 namespace fabricast {
 namespace {
@@ -17,16 +19,27 @@ const Value* attention_dp_setting(const Deployment& deployment, const Fabric& fa
   return own != nullptr ? own : fabric.spec().serving.find("attention_dp");
 }
 
-std::vector<Layout> dense_layouts(const Model& model, const Fabric& fabric) {
-  const int gpus = fabric.gpu_count();
+ServingSettings settings_of(const Deployment& deployment, const Fabric& fabric) {
+  ServingSettings settings;
+  read_settings(fabric.spec().serving, settings);
+  read_settings(deployment.serving, settings);
+  return settings;
+}
+
+std::vector<Layout> dense_layouts(const Deployment& deployment, const Fabric& fabric) {
+  const Model& model = deployment.model;
+  const ServingSettings settings = settings_of(deployment, fabric);
+  const int prefill_groups =
+      settings.separates_prefill() ? settings.prefill_replicas.value_or(1) : 0;
   // Tensor parallelism over a network is never the best choice.
-  const int widest = std::min(gpus, fabric.spec().gpu_count * fabric.spec().cluster.nvlink_nodes);
+  const int widest = fabric.spec().gpu_count * fabric.spec().cluster.nvlink_nodes;
   std::vector<Layout> layouts;
-  for (int pp = 1; pp <= std::min({gpus, model.depth(), deepest_pipeline}); ++pp) {
-    for (int tp = 1; tp <= widest && tp * pp <= gpus; ++tp) {
+  for (int pp = 1; pp <= std::min(model.depth(), deepest_pipeline); ++pp) {
+    for (int tp = 1; tp <= widest; ++tp) {
+      const int gpus = fabric.gpu_count() - prefill_groups * settings.prefill_tp.value_or(tp);
       // A power of two is worth trying even if it leaves GPUs idle, as four of six do.
       const bool fills = gpus % tp == 0 || std::has_single_bit(static_cast<unsigned>(tp));
-      if (fills &&
+      if (tp * pp <= gpus && fills &&
           std::ranges::all_of(model.kinds, [&](auto& kind) { return kind->heads % tp == 0; }) &&
           gpus / tp % pp == 0) {
         layouts.push_back({.tp = tp, .pp = pp, .replicas = gpus / tp / pp});
@@ -34,6 +47,37 @@ std::vector<Layout> dense_layouts(const Model& model, const Fabric& fabric) {
     }
   }
   return layouts;
+}
+
+/// A run with a fifth of the usual requests is mostly its start and end, which cost one layout
+/// more than another, so the margin is wide.
+void drop_hopeless(std::vector<Deployment>& deployments, const Predictor& predictor,
+                   const Workload& workload) {
+  constexpr int fewest_clients = 32;
+  constexpr int requests_per_client = 2;
+  constexpr double margin = 0.8;
+  if (deployments.size() < 3 || workload.log || workload.clients.value_or(0) < fewest_clients ||
+      settings_of(deployments.front(), predictor.fabric()).requests) {
+    return;
+  }
+  std::vector<double> rates;
+  for (Deployment brief : deployments) {
+    brief.serving.set("requests", requests_per_client * *workload.clients);
+    try {
+      rates.push_back(predictor.predict(brief, workload).output_tok_s);
+    } catch (const std::runtime_error&) {
+      // If all are refused, all stay, and the full run says why.
+      rates.push_back(0);
+    }
+  }
+  const double enough = margin * std::ranges::max(rates);
+  std::vector<Deployment> kept;
+  for (std::size_t index = 0; index < rates.size(); ++index) {
+    if (rates[index] >= enough) {
+      kept.push_back(std::move(deployments[index]));
+    }
+  }
+  deployments = std::move(kept);
 }
 
 }  // namespace
@@ -48,7 +92,7 @@ std::vector<Deployment> deployments_to_try(const ServedModel& model, const Fabri
   }
   const int experts = model.deployment.model.experts();
   std::vector<Deployment> all;
-  for (const Layout& layout : dense_layouts(model.deployment.model, fabric)) {
+  for (const Layout& layout : dense_layouts(given, fabric)) {
     Deployment deployment = given;
     deployment.layout = layout;
     all.push_back(deployment);
@@ -69,7 +113,59 @@ std::vector<Deployment> deployments_to_try(const ServedModel& model, const Fabri
                                           .ep = it.layout.ep,
                                           .weights = it.model.weight_types(it.weight_type())});
   });
-  return all;
+  if (model.only_through_cpus) {
+    const GpuList by_wiring = gpus_by_wiring(fabric);
+    std::erase_if(all, [&](auto& it) { return !talks_through_cpu(fabric, it, by_wiring); });
+  }
+  // Where prefill takes every GPU, a run of the deployment as given says so.
+  return all.empty() ? std::vector{given} : all;
+}
+
+bool crosses_cpu(const Fabric& fabric, const GpuList& gpus) {
+  return std::any_of(gpus.begin() + 1, gpus.end(), [&](int gpu) {
+    const PathClass path = distance_between(fabric, gpus.front(), gpu).path;
+    return path == PathClass::phb || path == PathClass::sys;
+  });
+}
+
+bool talks_through_cpu(const Fabric& fabric, const Deployment& deployment,
+                       const GpuList& by_wiring) {
+  const auto any_replica = [&](const ServingSetup& pool) {
+    const std::ptrdiff_t each = std::ptrdiff_t{pool.tp} * pool.pp;
+    bool crosses = false;
+    for (auto first = pool.gpus.begin(); first != pool.gpus.end(); first += each) {
+      crosses = crosses || crosses_cpu(fabric, {first, first + each});
+    }
+    return crosses;
+  };
+  try {
+    const ServingSetup setup = set_up(fabric, deployment, fabric.parameters(), by_wiring);
+    return any_replica(setup) || (setup.prefill && any_replica(*setup.prefill));
+  } catch (const InputError&) {
+    return false;
+  }
+}
+
+GpuList first_group(const Layout& layout) {
+  const int tp = layout.tp.value_or(1);
+  return {layout.gpus.begin(), layout.gpus.begin() + (tp > 1 ? tp : layout.pp)};
+}
+
+std::optional<Sample> Outcome::throughput() const {
+  if (!prediction && !training) {
+    return std::nullopt;
+  }
+  return Sample{prediction ? prediction->output_tok_s : training->step.tok_s, terms};
+}
+
+std::size_t Outcome::gpu_count() const {
+  return prediction ? prediction->gpu_count() : training ? training->step.gpus.size() : 0;
+}
+
+GpuList Outcome::first_group() const {
+  return prediction ? fabricast::first_group(prediction->layout)
+         : training ? training->step.gpus
+                    : GpuList();
 }
 
 bool has_attention_dp(const Deployment& deployment, const Fabric& fabric) {
@@ -88,7 +184,8 @@ std::string layout_text(const Layout& layout, bool attention_dp) {
 
 Outcome fastest_run(const Predictor& predictor, const ServedModel& model,
                     const Workload& workload) {
-  const std::vector<Deployment> deployments = deployments_to_try(model, predictor.fabric());
+  std::vector<Deployment> deployments = deployments_to_try(model, predictor.fabric());
+  drop_hopeless(deployments, predictor, workload);
   Outcome outcome;
   const Deployment* fastest = nullptr;
   std::string invalid;

@@ -29,6 +29,9 @@ Workload read_load(std::string_view text, const std::string& place, Loads kind) 
     const Value rate = Value(text.substr(0, text.rfind("/s"))).written_at(place);
     return {.requests_per_s = rate.as_number(lowest_rate, highest_rate)};
   }
+  if (kind == Loads::any && same_name(text, "logged")) {
+    return {.as_logged = true};
+  }
   return same_name(text, "max") ? Workload()
                                 : Workload{.clients = parse_count(text, place, 1, most_clients)};
 }
@@ -236,6 +239,17 @@ Workload read_lengths(const Value& value) {
   }
   return {parse_count(lengths[0], value.place(), 1, most_tokens),
           parse_count(lengths[1], value.place(), 1, most_tokens)};
+}
+
+Workload read_traffic(const Value& table, const StudyFile& file) {
+  const Value* log = table.is(Value::Kind::table) ? table.find("requests") : nullptr;
+  if (log == nullptr) {
+    return read_lengths(table);
+  }
+  if (table.find("input") != nullptr || table.find("output") != nullptr) {
+    log->fail("a request log has its own lengths; leave input and output out");
+  }
+  return logged_lengths(path_beside(file.path, log->as_text()));
 }
 
 std::string lengths_text(const Workload& workload) {

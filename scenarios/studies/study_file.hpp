@@ -72,10 +72,12 @@ ServedModel read_served_model(const Value& model, const Value& keys, const Study
 
 /// "128/1024", or a table with `input` and `output`, as a workload without a load.
 Workload read_lengths(const Value& value);
+/// The same, or a table whose `requests` is the path of a request log.
+Workload read_traffic(const Value& table, const StudyFile& file);
 /// "128/1024".
 std::string lengths_text(const Workload& workload);
 enum class Loads { any, clients, rates };
-/// Clients, "max" or arrivals such as "2.5/s", as workloads without lengths.
+/// Clients, "max", "logged" or arrivals such as "2.5/s", as workloads without lengths.
 std::vector<Workload> read_loads(const Value& value, Loads kind = Loads::any);
 Workload combined(const Workload& lengths, const Workload& load);
 

@@ -119,7 +119,7 @@ TEST_CASE("a plan's answer names the fabric, the currency and a GPU's assumed fi
                                  "candidate = [{fabric = 'quote7.toml', price = 9e4}, {fabric = "
                                  "'hgx-h100', price = 9e4}]");
   const CliResult result = run_cli({"plan", plan});
-  CHECK_CONTAINS(result.out, "Our rack (quote7) has the lowest cost");
+  CHECK_CONTAINS(result.out, "Buy Our rack (quote7): ");
   CHECK_CONTAINS(result.out, "90,000 USD.");
   CHECK_CONTAINS(result.err, "assumed figures of the GPU h100-sxm (memory_bandwidth)");
   CHECK(run_json({"plan", plan}).at("results").items().front().at("fabric").as_text() == "quote7");

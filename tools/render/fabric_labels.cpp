@@ -2,14 +2,7 @@
 
 #include <fmt/core.h>
 
-#include "topologies/spec/document.hpp"
-
 namespace fabricast {
-
-std::string title_of(const FabricSpec& spec) {
-  const bool own_name = !spec.id.starts_with(spec.name) && !describes_a_preset(spec.name);
-  return own_name ? fmt::format("{} ({})", spec.name, spec.id) : spec.id;
-}
 
 std::string link_kind(const Link& link, const Fabric& fabric) {
   const std::string times = link.count > 1 ? fmt::format("{} x ", link.count) : "";

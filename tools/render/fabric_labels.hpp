@@ -4,12 +4,10 @@
 #include <vector>
 
 #include "topologies/graph/fabric.hpp"
+#include "topologies/spec/document.hpp"
 
 // How the parts of a fabric are named in text and in pictures.
 namespace fabricast {
-
-/// The id, after the name if the user gave one: "Our rack (rack2)".
-std::string title_of(const FabricSpec& spec);
 
 /// "2 x Gen5 x16", "18 x NVLink 4", "xGMI"; empty for a link given as a bandwidth.
 std::string link_kind(const Link& link, const Fabric& fabric);

@@ -13,24 +13,6 @@
 namespace fabricast {
 namespace {
 
-Page opening(const Scenario& scenario, const Comparison& comparison) {
-  std::vector<std::string> answer = answer_of(scenario, comparison);
-  std::vector<std::string> points;
-  for (const WhatIfResult& result : comparison.what_ifs) {
-    if (result.share_left.value_or(1) < 0.5) {
-      points.push_back(fmt::format("{}: {}", result.name, gain_text(result.gain->mean.value)));
-    }
-  }
-  if (!points.empty()) {
-    answer.emplace_back("Less than half of the gain is left in these cases:");
-  } else {
-    for (const ClaimVerdict& claim : comparison.claims) {
-      points.push_back(fmt::format("{}: {}", claim.name, verdict_text(claim.deciding().holds)));
-    }
-  }
-  return {scenario.heading, comparison.warnings, answer, points};
-}
-
 class ComparisonReport {
  public:
   ComparisonReport(const Scenario& scenario, const Comparison& comparison)
@@ -38,15 +20,27 @@ class ComparisonReport {
         comparison_(comparison),
         grid_(scenario.grid),
         cases_(Selection{{0}, grid_.models, grid_.lengths, {0}}.cells()),
-        page_(opening(scenario, comparison)) {}
+        page_(scenario.heading, comparison.warnings, answer_of(scenario, comparison)) {}
 
   std::string write() {
-    add_fabrics();
-    add_throughput();
-    add_gains();
-    add_time();
-    add_claims();
+    add_decision();
     add_what_ifs();
+    add_fabrics(true);
+    add_verdicts();
+    page_.measurements(comparison_.decision.value_or(PurchaseDecision()).measure_next);
+    page_.start_details();
+    add_fabrics(false);
+    if (lists_each_cell(scenario_, comparison_)) {
+      const auto [shared, rows] = cell_rows(scenario_, comparison_);
+      page_.section("Each case", shared);
+      page_.table(rows);
+    }
+    if (!scenario_.training) {
+      add_gains();
+      add_throughput();
+      add_time();
+    }
+    add_claims();
     add_assumptions();
     return page_.finish();
   }
@@ -66,6 +60,9 @@ class ComparisonReport {
       if (const auto& run = result.outcome.prediction; run && cell.fabric == fabric) {
         weights[run->bottleneck] += run->communication_share;
         shares.push_back(run->communication_share);
+      } else if (const auto& job = result.outcome.training; job && cell.fabric == fabric) {
+        weights[job->step.bottleneck] += job->step.communication_share;
+        shares.push_back(job->step.communication_share);
       }
     }
     const auto most = std::ranges::max_element(weights, {}, [](auto& it) { return it.second; });
@@ -73,11 +70,62 @@ class ComparisonReport {
                  most == weights.end() ? Bottleneck() : most->first);
   }
 
-  void add_fabrics() {
-    page_.section("The systems", "A link or part that limits communication is marked in red.");
-    for (const std::size_t fabric : grid_.fabrics) {
+  /// The two that the decision is between, or the others.
+  void add_fabrics(bool leaders) {
+    const std::optional<PurchaseDecision>& decision = comparison_.decision;
+    std::vector<std::size_t> shown = grid_.fabrics;
+    std::erase_if(shown, [&](std::size_t fabric) {
+      return leaders != (decision ? fabric == decision->baseline || fabric == decision->contender
+                                  : fabric == grid_.fabrics.front());
+    });
+    if (!shown.empty()) {
+      page_.section(leaders ? "The systems" : "The other systems",
+                    "A link or part that limits communication is marked in red.");
+    }
+    for (const std::size_t fabric : shown) {
       add_fabric(fabric);
     }
+  }
+
+  void add_decision() {
+    if (!comparison_.decision) {
+      return;
+    }
+    const PurchaseDecision& decision = *comparison_.decision;
+    const std::string& contender = scenario_.fabrics[decision.contender].id;
+    const std::string& baseline = scenario_.fabrics[decision.baseline].id;
+    const Standing& last = decision.standings.back();
+    page_.section(fmt::format("What {} gains over {}", contender, baseline));
+    Rows rows{
+        {"", "more tokens/s (80% interval)", last.cost_ratio ? "better buy" : "faster", "chance"}};
+    if (last.break_even_price) {
+      rows.header.push_back("stops paying above, " + scenario_.economics.currency);
+    }
+    for (const Standing& standing : decision.standings) {
+      rows.body.push_back(
+          {effort_text(standing.effort), with_interval(standing.gain, gain_text),
+           standing.contender_leads() ? contender : baseline, chance_text(standing.chance),
+           standing.break_even_price ? with_interval(*standing.break_even_price, estimate_text)
+                                     : ""});
+    }
+    rows.stressed.insert(rows.body.size() - 1);
+    page_.table(rows);
+  }
+
+  void add_verdicts() {
+    if (comparison_.claims.empty()) {
+      return;
+    }
+    page_.section("The claims");
+    Rows rows{{"claim", "simulated (80% interval)", "verdict"}};
+    for (const ClaimVerdict& claim : comparison_.claims) {
+      rows.verdicts[rows.body.size()] = claim.deciding().holds;
+      rows.body.push_back({claim.name,
+                           claim.checks.size() > 1 ? "in " + counted(claim.checks.size(), "part")
+                                                   : simulated_text(claim.deciding()),
+                           verdict_text(claim.deciding().holds)});
+    }
+    page_.table(rows);
   }
 
   /// The loads stand evenly spaced, since "max" has no place on a scale.
@@ -148,10 +196,11 @@ class ComparisonReport {
         rows.push_back(
             {lengths_text(scenario_.lengths[cell.lengths]), scenario_.models[cell.model].name});
         for (const std::size_t load : grid_.loads) {
-          const auto& [outcome, gain] = at(cell, grid_.fabrics[index], load);
+          const CellResult& result = at(cell, grid_.fabrics[index], load);
+          const std::optional<Figure>& gain = result.gain;
           rows.back().cells.push_back(
               gain ? HeatCell{gain->value, gain_text(gain->value), with_interval(*gain, gain_text)}
-                   : HeatCell{.text = outcome.prediction ? "only it fits" : "no fit"});
+                   : HeatCell{.text = result.outcome.prediction ? "only it fits" : "no fit"});
         }
       }
       page_.figure(draw_heat_map(load_name(scenario_), columns, rows),
@@ -189,7 +238,7 @@ class ComparisonReport {
     if (comparison_.claims.empty()) {
       return;
     }
-    page_.section("The claims",
+    page_.section("The claims, and why",
                   "A claim holds if the whole interval passes its test and fails if none of it "
                   "does. Otherwise it cannot be told.");
     Rows rows{{"claim", "claimed", "simulated (80% interval)", "verdict"}};
@@ -235,8 +284,10 @@ class ComparisonReport {
       const std::string layout =
           outcome.prediction ? ", " + layout_text(outcome.prediction->layout, false) : "";
       items.push_back(
-          fmt::format("{}: {}{}.", model.name, deployment_text(model.deployment),
-                      model.search_layouts ? ", the best layout in each case" : layout));
+          scenario_.training
+              ? fmt::format("{}: {}.", model.name, job_text(scenario_.training->jobs.front()))
+              : fmt::format("{}: {}{}.", model.name, deployment_text(model.deployment),
+                            model.search_layouts ? ", the best layout in each case" : layout));
     }
     if (std::ranges::any_of(scenario_.fabrics,
                             [](auto& it) { return it.cost.price.has_value(); })) {

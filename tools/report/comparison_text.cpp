@@ -8,7 +8,6 @@
 #include <fmt/core.h>
 
 #include "base/text.hpp"
-#include "tools/render/fabric_labels.hpp"
 #include "tools/render/text_table.hpp"
 
 namespace fabricast {
@@ -17,86 +16,49 @@ namespace {
 /// Up to so many cells, each gets a line of its own.
 constexpr std::size_t most_listed = 24;
 
-std::string gain_sentence(const std::string& fabric, const std::string& first,
-                          const std::optional<GainSummary>& gain) {
-  if (!gain) {
-    return fmt::format("No workload fits both {} and {}.", fabric, first);
+/// A blank cell is "-".
+std::vector<std::string> serving_row(const Outcome& outcome, bool tails) {
+  if (!outcome.prediction) {
+    return {"-", "-", "-", "-", "-", "-", "-", "does not fit"};
   }
-  const auto [mean, interval] = gain->mean;
-  const std::string size = std::abs(mean) < 0.005
-                               ? "as many output tokens/s as"
-                               : fmt::format("{} {} output tokens/s than", percent(std::abs(mean)),
-                                             mean > 0 ? "more" : "fewer");
-  return fmt::format("{} should serve {} {} (80% interval: {} to {}).", fabric, size, first,
-                     gain_text(interval.low), gain_text(interval.high));
+  const Prediction& run = *outcome.prediction;
+  return {figure_text(in_ms(run.ttft)),
+          tails ? figure_text(in_ms(run.ttft_p99)) : "-",
+          figure_text(in_ms(run.tpot)),
+          tails ? figure_text(in_ms(run.tpot_p99)) : "-",
+          run.within_limits ? percent(*run.within_limits) : "-",
+          run.prefix_hit_rate > 0 ? percent(run.prefix_hit_rate) : "-",
+          percent(run.communication_share),
+          to_text(run.bottleneck)};
 }
 
-std::string claims_sentence(const std::vector<ClaimVerdict>& claims) {
-  std::vector<std::string> counts;
-  for (const std::optional<bool> holds : {std::optional(true), std::optional(false), {}}) {
-    const auto count =
-        std::ranges::count(claims, holds, [](auto& claim) { return claim.deciding().holds; });
-    std::string verb = verdict_text(holds);
-    if (holds.has_value() && count > 1) {
-      verb.pop_back();
-    }
-    if (count > 0) {
-      counts.push_back(fmt::format("{} {}", count, verb));
-    }
+std::vector<std::string> training_row(const CellResult& result) {
+  if (!result.outcome.training) {
+    return {"-", "-", "-", "-", "does not fit"};
   }
-  const auto leaning = std::ranges::count_if(claims, [](const ClaimVerdict& claim) {
-    return !claim.deciding().holds.has_value() && claim.holds_without_errors();
-  });
-  return fmt::format(
-      "Claims: {}{}.", join(counts, ", "),
-      leaning > 0 ? fmt::format(" ({} would hold but for the error bars)", leaning) : "");
+  const TrainingStep& step = result.outcome.training->step;
+  return {figure_text(in_ms(step.time)), result.job_time ? long_time_text(*result.job_time) : "-",
+          result.job_cost ? estimate_text(*result.job_cost) : "-",
+          percent(step.communication_share), to_text(step.bottleneck)};
 }
 
-std::string cell_table(const Scenario& scenario, const Comparison& comparison) {
-  const Selection& grid = scenario.grid;
-  const bool one_case = grid.models.size() == 1 && grid.lengths.size() == 1;
-  Rows rows{{"model", "workload", "load", "fabric", "layout", "tokens/s", "gain (80% interval)",
-             "TTFT ms", "TPOT ms", "comm", "bottleneck"}};
-  std::set<std::string> layouts;
-  // The fabrics of one case stand together.
-  for (Cell cell : Selection{{0}, grid.models, grid.lengths, grid.loads}.cells()) {
-    for (const std::size_t fabric : grid.fabrics) {
-      cell.fabric = fabric;
-      const CellResult& result = comparison.cells.at(cell);
-      std::vector<std::string> row{
-          scenario.models[cell.model].name, lengths_text(scenario.lengths[cell.lengths]),
-          load_text(scenario.loads[cell.load]), scenario.fabrics[fabric].id};
-      if (const std::optional<Prediction>& run = result.outcome.prediction) {
-        const bool has_gain = result.gain && fabric != grid.fabrics.front();
-        const std::string layout = layout_text(run->layout, result.outcome.attention_dp);
-        layouts.insert(layout);
-        row.insert(row.end(), {layout, figure_text(run->output_tok_s),
-                               has_gain ? with_interval(*result.gain, gain_text) : "",
-                               figure_text(in_ms(run->ttft)), figure_text(in_ms(run->tpot)),
-                               percent(run->communication_share), to_text(run->bottleneck)});
-      } else {
-        row.insert(row.end(), {"-", "-", "", "-", "-", "-", "does not fit"});
-      }
-      rows.body.push_back(row);
-    }
-  }
-  const auto drop_columns = [&](int first, int end) {
-    rows.header.erase(rows.header.begin() + first, rows.header.begin() + end);
-    for (std::vector<std::string>& row : rows.body) {
-      row.erase(row.begin() + first, row.begin() + end);
-    }
-  };
-  // What every row shares is said once.
-  std::vector<std::string> shared;
-  if (one_case) {
-    shared = {rows.body.front()[0], rows.body.front()[1] + " tokens in/out"};
-  }
-  if (layouts.size() == 1) {
-    shared.push_back(*layouts.begin());
-    drop_columns(4, 5);
-  }
-  drop_columns(0, one_case ? 2 : 0);
-  return (shared.empty() ? "" : wrapped(join(shared, ", ") + ":")) + terminal_table(rows);
+std::vector<std::string> cell_row(const Scenario& scenario, const Cell& cell,
+                                  const CellResult& result) {
+  const Outcome& outcome = result.outcome;
+  const Workload workload = scenario.workload(cell);
+  const std::optional<Sample> throughput = outcome.throughput();
+  const bool has_gain = result.gain && cell.fabric != scenario.grid.fabrics.front();
+  return concatenated(
+      {{scenario.models[cell.model].name,
+        scenario.training ? "-" : lengths_text(workload) + " tokens in/out",
+        outcome.prediction ? layout_text(outcome.prediction->layout, outcome.attention_dp)
+        : outcome.training ? layout_text(outcome.training->job)
+                           : "-",
+        scenario.training ? "-" : load_text(workload), scenario.fabrics[cell.fabric].id,
+        throughput ? figure_text(throughput->size) : "-",
+        has_gain ? with_interval(*result.gain, gain_text) : ""},
+       scenario.training ? training_row(result)
+                         : serving_row(outcome, workload.log || workload.is_open())});
 }
 
 /// A row for each model and workload, and a column for each load.
@@ -114,8 +76,9 @@ Rows gain_rows(const Scenario& scenario, const Comparison& comparison, std::size
     double peak = 0;
     for (const std::size_t load : grid.loads) {
       cell.load = load;
-      const auto& [outcome, gain] = comparison.cells.at(cell);
-      peak = std::max(peak, outcome.prediction ? outcome.prediction->output_tok_s : 0);
+      const CellResult& result = comparison.cells.at(cell);
+      const std::optional<Figure>& gain = result.gain;
+      peak = std::max(peak, result.outcome.throughput().value_or(Sample()).size);
       row.push_back(gain ? fmt::format("{}%", std::lround(gain->value * 100)) : "-");
     }
     row.push_back(peak > 0 ? figure_text(peak) : "does not fit");
@@ -127,8 +90,10 @@ Rows gain_rows(const Scenario& scenario, const Comparison& comparison, std::size
 std::string cells_text(const Scenario& scenario, const Comparison& comparison) {
   const std::vector<std::size_t>& fabrics = scenario.grid.fabrics;
   const bool one_case = scenario.grid.models.size() == 1 && scenario.grid.lengths.size() == 1;
-  if (comparison.cells.size() <= most_listed || fabrics.size() == 1 || one_case) {
-    return cell_table(scenario, comparison);
+  if (comparison.cells.size() <= most_listed || fabrics.size() == 1 || one_case ||
+      lists_each_cell(scenario, comparison)) {
+    const auto [shared, rows] = cell_rows(scenario, comparison);
+    return (shared.empty() ? "" : wrapped(shared + ":")) + terminal_table(rows);
   }
   std::vector<std::string> tables;
   for (std::size_t index = 1; index < fabrics.size(); ++index) {
@@ -162,32 +127,53 @@ std::string claims_text(const std::vector<ClaimVerdict>& claims) {
 
 }  // namespace
 
-std::vector<std::string> answer_of(const Scenario& scenario, const Comparison& comparison) {
-  const std::vector<std::size_t>& fabrics = scenario.grid.fabrics;
-  std::vector<std::string> sentences;
-  for (std::size_t index = 1; index < fabrics.size(); ++index) {
-    const std::optional<GainSummary>& gain = comparison.gains[index - 1];
-    sentences.push_back(gain_sentence(title_of(scenario.fabrics[fabrics[index]]),
-                                      title_of(scenario.fabrics[fabrics.front()]), gain));
-    if (gain && gain->cells > 1) {
-      sentences.push_back(fmt::format("That is the mean of {} simulated cases, from {} to {}.",
-                                      gain->cells, gain_text(gain->least),
-                                      gain_text(gain->greatest)));
+bool lists_each_cell(const Scenario& scenario, const Comparison& comparison) {
+  return scenario.training || std::ranges::any_of(comparison.cells, [&](const auto& entry) {
+           const Workload workload = scenario.workload(entry.first);
+           const std::optional<Prediction>& run = entry.second.outcome.prediction;
+           return workload.log || workload.is_open() || (run && run->within_limits);
+         });
+}
+
+std::pair<std::string, Rows> cell_rows(const Scenario& scenario, const Comparison& comparison) {
+  const Selection& grid = scenario.grid;
+  Rows rows{concatenated(
+      {{"model", "workload", "layout", "load", "fabric", "tokens/s", "gain (80% interval)"},
+       scenario.training
+           ? std::vector<std::string>{"step ms", "job time", scenario.economics.currency}
+           : std::vector<std::string>{"TTFT ms", "p99", "TPOT ms", "p99", "in limits", "cached"},
+       {"comm", "bottleneck"}})};
+  // The fabrics of one case stand together.
+  for (Cell cell : Selection{{0}, grid.models, grid.lengths, grid.loads}.cells()) {
+    for (const std::size_t fabric : grid.fabrics) {
+      cell.fabric = fabric;
+      rows.body.push_back(cell_row(scenario, cell, comparison.cells.at(cell)));
     }
   }
-  if (!comparison.claims.empty()) {
-    sentences.push_back(claims_sentence(comparison.claims));
+  // A blank column goes, and one of the first few whose rows all agree is said once.
+  constexpr std::size_t descriptions = 3;
+  std::vector<std::string> shared;
+  for (std::size_t column = rows.header.size(); column-- > 0;) {
+    std::set<std::string> texts;
+    for (const std::vector<std::string>& row : rows.body) {
+      texts.insert(row[column]);
+    }
+    texts.erase("-");
+    if (texts.empty() || (texts.size() == 1 && column < descriptions)) {
+      shared.insert(shared.begin(), texts.begin(), texts.end());
+      const auto offset = static_cast<std::ptrdiff_t>(column);
+      rows.header.erase(rows.header.begin() + offset);
+      for (std::vector<std::string>& row : rows.body) {
+        row.erase(row.begin() + offset);
+      }
+    }
   }
-  return sentences;
+  return {join(shared, ", "), rows};
 }
 
 std::string load_name(const Scenario& scenario) {
   const auto is_rate = [&](std::size_t load) { return scenario.loads[load].is_open(); };
   return std::ranges::any_of(scenario.grid.loads, is_rate) ? "load" : "concurrency";
-}
-
-std::string verdict_text(std::optional<bool> holds) {
-  return !holds ? "cannot be told" : (*holds ? "holds" : "fails");
 }
 
 std::string claimed_text(const Check& check) {
@@ -224,10 +210,7 @@ Rows what_if_rows(const Comparison& comparison) {
 }
 
 std::string comparison_text(const Scenario& scenario, const Comparison& comparison) {
-  std::string text = wrapped(scenario.heading.name);
-  if (const std::vector<std::string> answer = answer_of(scenario, comparison); !answer.empty()) {
-    text += wrapped(join(answer, " "));
-  }
+  std::string text = terminal_answer(scenario.heading.name, answer_of(scenario, comparison));
   text += "\n" + cells_text(scenario, comparison);
   if (!comparison.claims.empty()) {
     text += "\n" + claims_text(comparison.claims);
@@ -236,6 +219,9 @@ std::string comparison_text(const Scenario& scenario, const Comparison& comparis
     text += "\n" + terminal_table(what_if_rows(comparison));
     text += wrapped("The last two columns: each side's tokens/s against the first row. " +
                     scenario.what_if_about);
+  }
+  if (comparison.decision && !comparison.decision->measure_next.empty()) {
+    text += "\nTo measure next:\n" + measurement_lines(comparison.decision->measure_next) + "\n";
   }
   if (!scenario.heading.assumptions.empty()) {
     text += "\n" + wrapped("Assumptions: " + join(scenario.heading.assumptions, " "));

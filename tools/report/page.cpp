@@ -32,17 +32,14 @@ std::string_view cell_class(const Rows& rows, std::size_t row, std::size_t colum
 
 }  // namespace
 
-Page::Page(Heading heading, Warnings warnings, const std::vector<std::string>& answer,
-           const std::vector<std::string>& points)
+Page::Page(Heading heading, Warnings warnings, const std::vector<std::string>& answer)
     : heading_(std::move(heading)),
       warnings_(std::move(warnings)),
       body_(element("h1", heading_.name)) {
   if (!answer.empty()) {
     body_ += "<div class=\"answer\">\n";
-    for (const std::string& sentence : answer) {
-      paragraph(sentence);
-    }
-    list(points);
+    paragraph(answer.front());
+    list({answer.begin() + 1, answer.end()});
     body_ += "</div>\n";
   }
   paragraph(heading_.about);
@@ -50,8 +47,8 @@ Page::Page(Heading heading, Warnings warnings, const std::vector<std::string>& a
   paragraph(join(
       concatenated({{"These figures are simulated, not measured."}, heading_.assumptions}), " "));
   if (const std::vector<std::string>& all = warnings_.messages(); !all.empty()) {
-    paragraph(
-        fmt::format("Warning: {}.{}", all.front(), all.size() > 1 ? " More are at the end." : ""));
+    paragraph(fmt::format("Warning: {}.{}", all.front(),
+                          all.size() > 1 ? " More are in the details." : ""));
   }
   paragraph(
       "An 80% interval is the range in which the real figure should fall four times out of five. A "
@@ -75,6 +72,21 @@ void Page::list(const std::vector<std::string>& items) {
     body_ += element("li", item);
   }
   body_ += "</ul>\n";
+}
+
+void Page::code(std::string_view text) { body_ += element("pre", text); }
+
+void Page::measurements(const std::vector<NextMeasurement>& next) {
+  if (!next.empty()) {
+    section("What to measure next",
+            "Ask the vendor to run this, and give its output to `fabricast calibrate`.");
+    code(measurement_lines(next));
+  }
+}
+
+void Page::start_details() {
+  body_ += R"(<input type="checkbox" id="details"><label for="details">Print the details below )"
+           "too</label>\n";
 }
 
 void Page::table(const Rows& rows) {
@@ -101,8 +113,9 @@ void Page::table(const Rows& rows) {
   body_ += "</table></div>\n";
 }
 
-void Page::figure(std::string_view svg, std::string_view caption) {
-  body_ += fmt::format("<figure>\n{}{}</figure>\n", svg, element("figcaption", caption));
+void Page::figure(std::string_view svg, std::string_view caption, bool small) {
+  body_ += fmt::format("<figure{}>\n{}{}</figure>\n", small ? R"( class="small")" : "", svg,
+                       element("figcaption", caption));
 }
 
 void Page::fabric(const FabricSpec& spec, double communication_share,
@@ -130,9 +143,9 @@ std::string Page::finish() {
   body_ += element("h3", "Method");
   paragraph(
       "fabricast replays each message between GPUs over the links of the fabric, and runs the "
-      "serving engine's scheduler request by request, without prefix caching. Its parameters "
-      "belong "
-      "to parts and software, and are fitted to public measurements of other machines. Intervals "
+      "serving engine's scheduler request by request, or the trainer's step layer by layer. Its "
+      "parameters belong to parts and software, and are fitted to public measurements of other "
+      "machines. Intervals "
       "come from its errors on those machines and from how well each part is known; errors that "
       "two systems share cancel when they are compared. Before a large order, measure a loaned "
       "system and calibrate on it.");

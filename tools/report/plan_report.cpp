@@ -3,6 +3,7 @@
 
 #include <fmt/core.h>
 
+#include "scenarios/studies/plan/hand_over.hpp"
 #include "tools/render/fabric_labels.hpp"
 #include "tools/render/text_table.hpp"
 #include "tools/report/page.hpp"
@@ -24,9 +25,18 @@ std::vector<const Option*> leaders_of(const Plan& plan, const Ranking& ranking) 
   return leaders;
 }
 
-std::string limit_text(std::string_view what, std::optional<Duration> limit) {
-  return limit ? fmt::format(" Their mean wait {} may be up to {:.10g} ms.", what, in_ms(*limit))
-               : "";
+std::string limits_text(const LatencyLimits& limits) {
+  constexpr ByLatency<std::string_view> waits{{"Their mean wait for the first token (TTFT)",
+                                               "Their mean wait between tokens (TPOT)",
+                                               "For 99% of them, the wait for the first token",
+                                               "For 99% of them, the wait between tokens"}};
+  std::string text;
+  for (const Latency which : all_latencies) {
+    if (const std::optional<Duration> limit = limits[which]) {
+      text += fmt::format(" {} may be up to {:.10g} ms.", waits[which], in_ms(*limit));
+    }
+  }
+  return text;
 }
 
 class PlanReport {
@@ -37,14 +47,21 @@ class PlanReport {
         leaders_(leaders_of(plan, ranking)),
         page_(plan.heading, ranking.warnings, answer_of(plan, ranking)) {}
 
-  std::string write() {
+  std::string write(std::size_t picked) {
     if (!leaders_.empty()) {
+      add_order(ranking_.options[picked]);
       add_costs();
+      add_front();
+      page_.measurements(ranking_.contest.value_or(Contest()).measure_next);
+      page_.start_details();
+      add_launch(ranking_.options[picked]);
       add_flips();
-      add_fabrics();
-      add_throughput();
-      add_gains();
-      add_time();
+      add_runner_up();
+      if (!plan_.training) {
+        add_throughput();
+        add_gains();
+        add_time();
+      }
       add_ranking();
     }
     add_rejections();
@@ -57,6 +74,48 @@ class PlanReport {
     return plan_.candidates[option.offer.candidate].fabric;
   }
 
+  void add_fabric(const Option& option) {
+    page_.fabric(spec_of(option), option.offer.communication_share, option.offer.bottleneck);
+  }
+
+  void add_order(const Option& option) {
+    page_.section(
+        option.ownership.rented ? "What to rent" : "What to order",
+        fmt::format("{} of {}, drawing {} W together.",
+                    counted(static_cast<std::size_t>(option.servers), "server"), option.name,
+                    estimate_text(in_watts(option.ownership.power) * option.servers)));
+    page_.table(parts_rows(plan_, option));
+    add_fabric(option);
+  }
+
+  void add_launch(const Option& option) {
+    if (!plan_.training) {
+      page_.section("How to start it", "On each server of " + option.name + ":");
+      page_.code(launch_lines(plan_, option.offer));
+    }
+  }
+
+  void add_front() {
+    Series all{"a system", {}, Marks::markers};
+    Series front{"none is both cheaper and faster"};
+    for (const Option& option : ranking_.options) {
+      if (!option.ownership.rented) {
+        all.points.push_back({option.ownership.price, option.output_tok_s.value});
+      }
+    }
+    for (const Option* option : front_of(ranking_)) {
+      front.points.push_back({option->ownership.price, option->output_tok_s.value});
+    }
+    if (all.points.size() > most_drawn) {
+      page_.figure(draw_charts({{"What more money buys",
+                                 {.label = "price of one server, " + plan_.economics.currency},
+                                 {.label = "tokens/s"},
+                                 {all, front}}},
+                               {"Tokens/s against price", 1, 760, 240}),
+                   {}, true);
+    }
+  }
+
   void add_costs() {
     page_.section("What a million tokens cost",
                   fmt::format("In {}, for {} of {}. At its break-even price a system ties with the "
@@ -64,21 +123,20 @@ class PlanReport {
                               plan_.economics.currency, leaders_.size(),
                               counted(ranking_.options.size(), "system")));
     std::vector<StackedBar> bars;
-    Rows rows{{"system", "price", "tokens/s", "servers", "tokens per joule", "break-even price",
+    Rows rows{{"system", "price", "tokens/s", "servers", "break-even price",
                "chance to beat the winner"}};
     for (const Option* option : leaders_) {
       bars.push_back({.label = option->name,
                       .lengths = {option->cost_parts.purchase, option->cost_parts.electricity},
                       .note = with_interval(option->cost)});
-      rows.body.push_back(
-          {option->name, figure_text(option->ownership.price),
-           figure_text(option->output_tok_s.value), fmt::format("{:.0f}", option->servers),
-           figure_text(option->tokens_per_joule),
-           option->break_even_price ? with_interval(*option->break_even_price, estimate_text)
-                                    : "none",
-           option->chance_cheaper ? chance_text(*option->chance_cheaper) : ""});
+      rows.body.push_back({option->name, price_of(*option), figure_text(option->output_tok_s.value),
+                           fmt::format("{:.0f}", option->servers),
+                           option->break_even_price
+                               ? with_interval(*option->break_even_price, estimate_text)
+                               : "none",
+                           option->chance_cheaper ? chance_text(*option->chance_cheaper) : ""});
     }
-    page_.figure(draw_stacked_bars({"purchase", "electricity"}, bars));
+    page_.figure(draw_stacked_bars({"purchase or rent", "electricity"}, bars), {}, true);
     page_.table(rows);
   }
 
@@ -98,12 +156,10 @@ class PlanReport {
     page_.table(rows);
   }
 
-  void add_fabrics() {
-    page_.section("The leading systems",
-                  "A link or part that limits communication is marked in red.");
-    for (const Option* option :
-         std::span(leaders_).first(std::min<std::size_t>(2, leaders_.size()))) {
-      page_.fabric(spec_of(*option), option->offer.communication_share, option->offer.bottleneck);
+  void add_runner_up() {
+    if (ranking_.contest) {
+      page_.section("The runner-up", "A link or part that limits communication is marked in red.");
+      add_fabric(ranking_.options[ranking_.contest->runner_up]);
     }
   }
 
@@ -124,7 +180,7 @@ class PlanReport {
       }
       Series& frontier = by_latency.series.emplace_back(Series{option->name});
       for (const OperatingPoint& point : option->frontier) {
-        frontier.points.push_back({in_ms(point.tpot), point.output_tok_s});
+        frontier.points.push_back({in_ms(point.waits[Latency::tpot]), point.output_tok_s});
       }
     }
     page_.figure(draw_charts({by_clients, by_latency},
@@ -141,8 +197,9 @@ class PlanReport {
                               "1000/300 means 1000 tokens read and 300 written in each request.",
                               winner.name));
     std::vector<std::string> columns(plan_.mix.size());
-    std::ranges::transform(plan_.mix, columns.begin(),
-                           [](const MixEntry& entry) { return lengths_text(entry.lengths); });
+    for (std::size_t index = 0; index < columns.size(); ++index) {
+      columns[index] = plan_.workload_name(index);
+    }
     std::vector<HeatRow> rows;
     for (const Option* option : std::span(leaders_).subspan(1)) {
       rows.push_back({option->name});
@@ -184,40 +241,50 @@ class PlanReport {
   }
 
   void add_assumptions() {
-    std::vector<std::string> items{
-        fmt::format("{}: {}.", plan_.model.name, deployment_text(plan_.model.deployment))};
+    std::vector<std::string> items;
+    items.reserve(plan_.models.size() + plan_.mix.size());
+    for (const ServedModel& model : plan_.models) {
+      items.push_back(fmt::format("{}: {}.", model.name,
+                                  plan_.training ? job_text(plan_.training->jobs.front())
+                                                 : deployment_text(model.deployment)));
+    }
     for (const MixEntry& entry : plan_.mix) {
-      items.push_back(fmt::format("{} of requests read {} tokens and write {}.{}{}",
-                                  percent(entry.share), entry.lengths.input_tokens,
-                                  entry.lengths.output_tokens,
-                                  limit_text("for the first token (TTFT)", entry.limits.ttft),
-                                  limit_text("between tokens (TPOT)", entry.limits.tpot)));
+      const Workload& lengths = entry.lengths;
+      items.push_back(fmt::format(
+          "{} of requests are for {}, and read {} tokens and write {}{}.{}", percent(entry.share),
+          plan_.models[entry.model].name, lengths.input_tokens, lengths.output_tokens,
+          lengths.log ? " on average, as in " + lengths.log->file : "", limits_text(entry.limits)));
     }
     items.push_back(economics_text(plan_.economics) +
                     " Idle power, rack space, staff and financing are left out.");
-    items.push_back(fmt::format(
-        "Where no power is given, a server draws the rated power of its GPUs, CPUs and switches, "
-        "and {:g} W more, besides its NVSwitches.",
-        in_watts(rest_of_server)));
-    items.push_back(fmt::format("The search covered {} of fabric and layout.",
+    items.push_back(
+        fmt::format("Where no power is given, a server draws what its GPUs are predicted to (in "
+                    "training, their "
+                    "rating), the rated power of its CPUs and switches, and {:g} W more, besides "
+                    "its NVSwitches.",
+                    in_watts(rest_of_server)));
+    items.push_back(fmt::format("The search covered {} of fabric, layout and settings.",
                                 counted(ranking_.combinations, "combination")));
     page_.assumptions(items);
   }
 
   void add_ranking() {
-    page_.section("The whole ranking", "Prices, and costs per million output tokens, are in " +
-                                           plan_.economics.currency + ".");
-    Rows rows{{"system", "price", "watts", "layout", "clients", "TTFT ms", "TPOT ms", "cost"}};
-    for (const Option& option : ranking_.options) {
-      const OperatingPoint& point = option.offer.point;
-      rows.body.push_back({title_of(spec_of(option)), figure_text(option.ownership.price),
-                           figure_text(in_watts(option.ownership.power)),
-                           layout_text(point.layout, point.attention_dp),
-                           std::to_string(point.clients), figure_text(in_ms(point.ttft)),
-                           figure_text(in_ms(point.tpot)), figure_text(option.cost.value)});
+    page_.section("The whole ranking", "A star marks tuned settings.");
+    std::vector<const Option*> all(ranking_.options.size());
+    std::ranges::transform(ranking_.options, all.begin(), [](const Option& it) { return &it; });
+    const Rows figures = figure_rows(plan_, all);
+    Rows rows{concatenated({figures.header, {"price"}})};
+    for (std::size_t index = 0; index < all.size(); ++index) {
+      const Option& option = *all[index];
+      rows.body.push_back(concatenated({figures.body[index], {price_of(option)}}));
       if (std::ranges::count(leaders_, &option) > 0) {
+        std::vector<std::string> tuned;
+        for (const ChosenRun& run : option.offer.runs) {
+          tuned = concatenated({tuned, run.variant.tuned});
+        }
         rows.body.push_back(
-            {fmt::format("{}; {}.", parts_text(spec_of(option)), settings_text(spec_of(option)))});
+            {fmt::format("{}; {}{}.", parts_text(spec_of(option)), settings_text(spec_of(option)),
+                         tuned.empty() ? "" : "; tuned with " + listed(tuned))});
       }
     }
     page_.table(rows);
@@ -231,8 +298,8 @@ class PlanReport {
 
 }  // namespace
 
-std::string plan_report(const Plan& plan, const Ranking& ranking) {
-  return PlanReport(plan, ranking).write();
+std::string plan_report(const Plan& plan, const Ranking& ranking, std::size_t picked) {
+  return PlanReport(plan, ranking).write(picked);
 }
 
 }  // namespace fabricast

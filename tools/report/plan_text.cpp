@@ -2,11 +2,12 @@
 
 #include <algorithm>
 #include <cmath>
+#include <functional>
 
 #include <fmt/core.h>
 
 #include "base/text.hpp"
-#include "tools/render/fabric_labels.hpp"
+#include "scenarios/studies/plan/hand_over.hpp"
 #include "tools/render/text_table.hpp"
 
 namespace fabricast {
@@ -15,115 +16,127 @@ namespace {
 constexpr std::size_t options_shown = 12;
 constexpr std::size_t rejections_shown = 5;
 
-std::string title_of(const Plan& plan, const Option& option) {
-  return title_of(plan.candidates[option.offer.candidate].fabric);
-}
-
-std::string purchase_text(const Plan& plan, const Option& option) {
-  return fmt::format("{} for {} {}", counted(static_cast<std::size_t>(option.servers), "server"),
-                     figure_text(option.servers * option.ownership.price), plan.economics.currency);
-}
-
-std::string break_even_sentence(const Plan& plan, const Ranking& ranking) {
-  const Contest& contest = *ranking.contest;
-  const Option& faster = ranking.options[contest.faster];
-  const Option& slower = ranking.options[contest.faster == 0 ? contest.runner_up : 0];
-  if (!faster.break_even_price) {
-    return fmt::format("{} is faster, but its electricity alone costs more per token.",
-                       faster.name);
-  }
-  const std::string& currency = plan.economics.currency;
-  return fmt::format(
-      "Beside {} at {} {}, {} is worth at most {}; its price is {} {}.", slower.name,
-      figure_text(slower.ownership.price), currency, faster.name,
-      with_interval(*faster.break_even_price, estimate_text)
-          .insert(estimate_text(faster.break_even_price->value).size(), " " + currency),
-      figure_text(faster.ownership.price), currency);
-}
-
-void add_contest(const Plan& plan, const Ranking& ranking, std::vector<std::string>& sentences) {
-  const Contest& contest = *ranking.contest;
-  const Option& runner_up = ranking.options[contest.runner_up];
-  const double margin = runner_up.cost.value / ranking.options.front().cost.value - 1;
-  sentences.push_back(fmt::format(
-      "Next is {}, whose tokens cost {} more. Given the error bars, the chance that the winner "
-      "stays ahead of all others is {}{}.",
-      title_of(plan, runner_up), percent(margin, margin < 0.1 ? 1 : 0),
-      chance_text(contest.chance_to_stay_ahead),
-      contest.chance_to_stay_ahead < 0.7 ? ", so this is a close call" : ""));
-  const auto threat = std::ranges::max_element(ranking.options, {}, &Option::chance_cheaper);
-  if (&*threat != &runner_up && threat->chance_cheaper > 0.05) {
-    sentences.back() += fmt::format(" The likeliest to overtake it is {} ({}).", threat->name,
-                                    chance_text(*threat->chance_cheaper));
-  }
-  sentences.push_back(break_even_sentence(plan, ranking));
-  sentences.push_back(contest.flips.empty()
-                          ? "No single input flips the choice, even if it moves tenfold."
-                          : fmt::format("The choice flips to {} if {}.",
-                                        contest.flips.front().winner,
-                                        change_text(contest.flips.front())));
-}
-
 /// Long names go above the table, which would otherwise outgrow the terminal.
-std::string option_table(const Plan& plan, const std::vector<const Option*>& options) {
+std::string option_table(const Plan& plan, const Ranking& ranking,
+                         const std::vector<const Option*>& options) {
   constexpr std::size_t longest_name = 28;
   const bool numbered = std::ranges::any_of(
       options, [](const Option* option) { return option->name.size() > longest_name; });
   std::string key;
-  Rows rows{{"fabric", "layout", "clients", "tok/s", "TTFT ms", "TPOT ms", "servers", "tok/J",
-             plan.economics.currency + "/Mtok"}};
-  for (const Option* shown : options) {
-    const Option& option = *shown;
-    const OperatingPoint& point = option.offer.point;
-    const std::string number = fmt::format("#{}", rows.body.size() + 1);
-    key += fmt::format("{:<4}{}\n", number, option.name);
-    rows.body.push_back({numbered ? number : option.name,
-                         layout_text(point.layout, point.attention_dp),
-                         std::to_string(point.clients), figure_text(point.output_tok_s),
-                         figure_text(in_ms(point.ttft)), figure_text(in_ms(point.tpot)),
-                         fmt::format("{:.0f}", option.servers),
-                         figure_text(option.tokens_per_joule), figure_text(option.cost.value)});
+  Rows rows = figure_rows(plan, options);
+  for (std::size_t index = 0; index < options.size() && numbered; ++index) {
+    rows.body[index].front() = fmt::format("#{}", options[index] - ranking.options.data() + 1);
+    key += fmt::format("{:<5}{}\n", rows.body[index].front(), options[index]->name);
   }
-  return (numbered ? key + "\n" : "") + terminal_table(rows);
+  const bool starred = std::ranges::any_of(
+      options, [](const Option* option) { return contains(layouts_of(*option), "*"); });
+  return (numbered ? key + "\n" : "") + terminal_table(rows) +
+         (starred ? "* with tuned settings, which --format json lists.\n" : "");
 }
 
 std::string more_text(std::size_t count, std::size_t shown, std::string_view kind = "") {
   return count > shown ? fmt::format("--format json lists {} more{}.\n", count - shown, kind) : "";
 }
 
-}  // namespace
-
-std::vector<std::string> answer_of(const Plan& plan, const Ranking& ranking) {
-  if (ranking.options.empty()) {
-    return {"No candidate can serve this workload within the limits."};
+std::string front_text(const Plan& plan, const Ranking& ranking) {
+  const std::vector<const Option*> front = front_of(ranking);
+  if (ranking.options.size() <= options_shown || front.size() < 2) {
+    return "";
   }
-  const Option& winner = ranking.options.front();
-  std::vector<std::string> sentences{fmt::format(
-      "{} has the lowest cost: {} {} per million output tokens (80% interval: {} to {}).",
-      title_of(plan, winner), figure_text(winner.cost.value), plan.economics.currency,
-      figure_text(winner.cost.interval.low), figure_text(winner.cost.interval.high))};
-  if (plan.demand_tok_s) {
-    sentences.push_back(fmt::format("A demand of {} tokens/s takes {}.",
-                                    figure_text(*plan.demand_tok_s), purchase_text(plan, winner)));
+  Rows rows{{"the fastest for its price", plan.economics.currency, "tok/s"}};
+  for (const Option* option : front) {
+    rows.body.push_back({option->name, price_of(*option), figure_text(option->output_tok_s.value)});
   }
-  if (ranking.cheapest_at_demand != 0) {
-    const Option& other = ranking.options[ranking.cheapest_at_demand];
-    sentences.back() += fmt::format(
-        " Since servers come whole, {} ({}) has the lowest cost at just that demand, electricity "
-        "included: {} against {} {} per million tokens.",
-        other.name, purchase_text(plan, other), figure_text(other.cost_at_demand),
-        figure_text(winner.cost_at_demand), plan.economics.currency);
-  }
-  if (ranking.contest) {
-    add_contest(plan, ranking, sentences);
-  }
-  return sentences;
+  return "\n" + terminal_table(rows);
 }
 
-std::string change_text(const Flip& flip) {
-  const double change = std::abs(flip.factor - 1);
-  return fmt::format("the {} is {} {}", flip.input, percent(change, change < 0.1 ? 1 : 0),
-                     flip.factor > 1 ? "higher" : "lower");
+std::string hand_over_text(const Plan& plan, const Option& option) {
+  const std::string launch = launch_lines(plan, option.offer);
+  return fmt::format("\nTo {} ({} of {}):\n", option.ownership.rented ? "rent" : "order",
+                     counted(static_cast<std::size_t>(option.servers), "server"), option.name) +
+         terminal_table(parts_rows(plan, option)) +
+         (launch.empty() ? "" : fmt::format("\nTo start it:\n{}\n", launch));
+}
+
+}  // namespace
+
+std::string price_of(const Option& option) {
+  return figure_text(option.ownership.price) + (option.ownership.rented ? " an hour" : "");
+}
+
+std::string layouts_of(const Option& option) {
+  std::vector<std::string> layouts;
+  for (const ChosenRun& run : option.offer.runs) {
+    layouts.push_back(run.layout_name + (run.variant.tuned.empty() ? "" : "*"));
+  }
+  return join(layouts, "; ");
+}
+
+Rows figure_rows(const Plan& plan, const std::vector<const Option*>& options) {
+  const std::string& currency = plan.economics.currency;
+  const auto is_limited = [&](Latency which) {
+    return std::ranges::any_of(plan.mix,
+                               [&](auto& entry) { return entry.limits[which].has_value(); });
+  };
+  const bool serves = !plan.training;
+  const bool whole_job = plan.training && plan.training->tokens;
+  Rows rows{{}, std::vector<std::vector<std::string>>(options.size())};
+  const auto add = [&](bool wanted, const std::string& heading,
+                       const std::function<std::string(const Option&)>& cell) {
+    for (std::size_t index = 0; index < options.size() && wanted; ++index) {
+      rows.body[index].push_back(cell(*options[index]));
+    }
+    if (wanted) {
+      rows.header.push_back(heading);
+    }
+  };
+  const auto wait = [](Latency which) {
+    return [=](const Option& it) { return figure_text(in_ms(it.offer.point.waits[which])); };
+  };
+  add(true, "fabric", &Option::name);
+  add(true, "layout", layouts_of);
+  add(serves, "clients", [](const Option& it) { return std::to_string(it.offer.point.clients); });
+  add(true, "tok/s", [](const Option& it) { return figure_text(it.output_tok_s.value); });
+  add(plan.tuning.any(), "stock",
+      [](const Option& it) { return it.offer.stock ? figure_text(it.offer.stock->tok_s) : "-"; });
+  add(serves, "TTFT ms", wait(Latency::ttft));
+  add(is_limited(Latency::ttft_p99), "p99", wait(Latency::ttft_p99));
+  add(serves, "TPOT ms", wait(Latency::tpot));
+  add(is_limited(Latency::tpot_p99), "p99", wait(Latency::tpot_p99));
+  add(serves, "servers", [](const Option& it) { return fmt::format("{:.0f}", it.servers); });
+  add(whole_job, "job time", [](const Option& it) { return long_time_text(*it.job_time); });
+  add(whole_job, "job " + currency, [](const Option& it) { return estimate_text(*it.job_cost); });
+  add(true, "tok/J", [](const Option& it) { return figure_text(it.tokens_per_joule); });
+  add(true, currency + "/Mtok", [](const Option& it) { return figure_text(it.cost.value); });
+  return rows;
+}
+
+Rows parts_rows(const Plan& plan, const Option& option) {
+  const auto money = [](std::optional<double> price, double times) {
+    return price ? figure_text(*price * times) : "";
+  };
+  Rows rows{{"part", "id", "per server", "count", "each", plan.economics.currency}};
+  for (const PartLine& part : plan.candidates[option.offer.candidate].parts) {
+    const double count = part.count * option.servers;
+    rows.body.push_back({part.name, part.id, std::to_string(part.count),
+                         fmt::format("{:.0f}", count), money(part.price, 1),
+                         money(part.price, count)});
+  }
+  rows.stressed.insert(rows.body.size());
+  rows.body.push_back({option.ownership.rented ? "In all, for each hour" : "In all", "", "", "", "",
+                       money(option.ownership.price, option.servers)});
+  return rows;
+}
+
+std::vector<const Option*> front_of(const Ranking& ranking) {
+  std::vector<const Option*> front;
+  for (const Option& option : ranking.options) {
+    if (option.on_front) {
+      front.push_back(&option);
+    }
+  }
+  std::ranges::sort(front, {}, [](const Option* option) { return option->ownership.price; });
+  return front;
 }
 
 std::vector<const Option*> highlights_of(const Plan& plan, const Ranking& ranking,
@@ -135,6 +148,7 @@ std::vector<const Option*> highlights_of(const Plan& plan, const Ranking& rankin
   for (const Option& option : ranking.options) {
     const auto is_like = [&](const Option* better) {
       return gpu_of(*better) == gpu_of(option) &&
+             better->ownership.rented == option.ownership.rented &&
              std::abs(option.output_tok_s.value / better->output_tok_s.value - 1) < 0.005;
     };
     if (shown.size() < count &&
@@ -145,19 +159,13 @@ std::vector<const Option*> highlights_of(const Plan& plan, const Ranking& rankin
   return shown;
 }
 
-std::string chance_text(double chance) {
-  return chance > 0.99 ? "over 99%" : (chance < 0.01 ? "under 1%" : percent(chance));
-}
-
-std::string plan_text(const Plan& plan, const Ranking& ranking) {
-  std::string text = wrapped(plan.heading.name) + "\n";
-  for (const std::string& sentence : answer_of(plan, ranking)) {
-    text += wrapped(sentence, "  ");
-  }
+std::string plan_text(const Plan& plan, const Ranking& ranking, std::size_t picked) {
+  std::string text = terminal_answer(plan.heading.name, answer_of(plan, ranking));
   if (!ranking.options.empty()) {
     const std::vector<const Option*> shown = highlights_of(plan, ranking, options_shown);
-    text += "\n" + option_table(plan, shown) +
-            more_text(ranking.options.size(), shown.size(), ", such as dearer copies of these");
+    text += "\n" + option_table(plan, ranking, shown) +
+            more_text(ranking.options.size(), shown.size(), ", such as dearer copies of these") +
+            front_text(plan, ranking);
   }
   if (!ranking.rejected.empty()) {
     text += "\nRejected:\n";
@@ -168,12 +176,17 @@ std::string plan_text(const Plan& plan, const Ranking& ranking) {
     }
     text += more_text(ranking.rejected.size(), rejections_shown);
   }
-  return text + "\n" +
-         wrapped(fmt::format(
-             "Searched {} of fabric and layout. Assumptions: {}",
-             counted(ranking.combinations, "combination"),
-             join(concatenated({plan.heading.assumptions, {economics_text(plan.economics)}}),
-                  " ")));
+  text +=
+      "\n" +
+      wrapped(fmt::format(
+          "Searched {} of fabric, layout and settings{}. Assumptions: {}",
+          counted(ranking.combinations, "combination"),
+          plan.tuning.any() ? "" : " (all stock; `tune = true` tries others)",
+          join(concatenated({plan.heading.assumptions, {economics_text(plan.economics)}}), " ")));
+  if (ranking.contest && !ranking.contest->measure_next.empty()) {
+    text += "\nTo measure next:\n" + measurement_lines(ranking.contest->measure_next) + "\n";
+  }
+  return text + (ranking.options.empty() ? "" : hand_over_text(plan, ranking.options[picked]));
 }
 
 }  // namespace fabricast

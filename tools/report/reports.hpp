@@ -9,6 +9,6 @@
 namespace fabricast {
 
 std::string comparison_report(const Scenario& scenario, const Comparison& comparison);
-std::string plan_report(const Plan& plan, const Ranking& ranking);
+std::string plan_report(const Plan& plan, const Ranking& ranking, std::size_t picked);
 
 }  // namespace fabricast

@@ -6,6 +6,7 @@
 #include <fmt/core.h>
 
 #include "base/text.hpp"
+#include "scenarios/studies/study_file.hpp"
 #include "tools/render/text_table.hpp"
 
 namespace fabricast {
@@ -27,29 +28,28 @@ std::string terminal_table(const Rows& rows) {
   return table.render();
 }
 
-std::string gain_text(double gain) {
-  return std::abs(gain) < 0.005 ? "0%" : fmt::format("{:+.0f}%", gain * 100);
-}
-
-std::string with_interval(const Figure& figure, std::string (*spell)(double)) {
-  const std::string low = spell(figure.interval.low);
-  const std::string high = spell(figure.interval.high);
-  return low == high ? spell(figure.value)
-                     : fmt::format("{} ({} to {})", spell(figure.value), low, high);
-}
-
-std::string load_text(const Workload& workload) {
-  if (workload.as_logged) {
-    return "as logged";
+std::string terminal_answer(const std::string& title, const std::vector<std::string>& sentences) {
+  std::string text = wrapped(title) + (sentences.empty() ? "" : "\n");
+  for (const std::string& sentence : sentences) {
+    text += wrapped(sentence, "  ");
   }
-  if (workload.requests_per_s) {
-    return fmt::format("{:g}/s", *workload.requests_per_s);
-  }
-  return workload.clients ? std::to_string(*workload.clients) : "max";
+  return text;
 }
 
-std::string counted(std::size_t count, std::string_view noun) {
-  return fmt::format("{} {}{}", count, noun, count == 1 ? "" : "s");
+std::string measurement_lines(const std::vector<NextMeasurement>& next) {
+  std::vector<std::string> lines;
+  for (const NextMeasurement& it : next) {
+    lines.push_back(fmt::format("# On {}:", read_label(it.fabric)));
+    lines.push_back(it.command);
+  }
+  return join(lines, "\n");
+}
+
+std::string job_text(const TrainingJob& job) {
+  return fmt::format("{} in {}, {} tokens a step in sequences of {}{}", job.trainer,
+                     precision_names(job.precision), figure_text(job.batch_tokens),
+                     figure_text(job.sequence),
+                     job.lora_rank > 0 ? fmt::format(", LoRA of rank {}", job.lora_rank) : "");
 }
 
 std::string bottleneck_text(const Bottleneck& bottleneck) {

@@ -7,10 +7,10 @@
 #include <vector>
 
 #include "scenarios/studies/economics.hpp"
-#include "scenarios/studies/layout_search.hpp"
-#include "scenarios/studies/sample.hpp"
+#include "scenarios/studies/training_task.hpp"
+#include "scenarios/studies/words.hpp"
 
-// How comparisons and plans put figures into words, for the terminal and the reports alike.
+// What the terminal and the reports say alike.
 namespace fabricast {
 
 /// A table for either medium.
@@ -24,14 +24,12 @@ struct Rows {
 };
 std::string terminal_table(const Rows& rows);
 
-/// 0.31 as "+31%".
-std::string gain_text(double gain);
-/// "VALUE (LOW to HIGH)".
-std::string with_interval(const Figure& figure, std::string (*spell)(double) = figure_text);
-/// "64", "max" or "2.5/s".
-std::string load_text(const Workload& workload);
-/// "1 server", "3 servers".
-std::string counted(std::size_t count, std::string_view noun);
+/// Each sentence on lines of its own.
+std::string terminal_answer(const std::string& title, const std::vector<std::string>& sentences);
+/// Each command below a comment that says where to run it.
+std::string measurement_lines(const std::vector<NextMeasurement>& next);
+/// "torchtitan in bf16, 65,536 tokens a step in sequences of 4,096".
+std::string job_text(const TrainingJob& job);
 
 /// A result's `bottleneck` in plain words.
 std::string bottleneck_text(const Bottleneck& bottleneck);

@@ -63,10 +63,24 @@ std::string text_in(const std::string& format, const Result& result) {
     return comparison_text(compared->request.scenario, compared->comparison);
   }
   if (const auto* planned = dynamic_cast<const PlanResult*>(&result)) {
-    return plan_text(planned->request.plan, planned->ranking);
+    return plan_text(planned->request.plan, planned->ranking, planned->picked);
   }
   return text_among<CalibrateResult, CollectiveSweep, FitResult, ImportResult, InspectResult,
                     ListResult, PredictResult, TrainResult, ValidateResult>(result);
+}
+
+void add_plan_files(const Arguments& arguments, const PlanResult& result,
+                    std::vector<OutputFile>& files) {
+  if (const auto path = arguments.text("--report")) {
+    files.push_back(
+        {"--report", *path, plan_report(result.request.plan, result.ranking, result.picked)});
+  }
+  if (const auto path = arguments.text("--parts")) {
+    files.push_back({"--parts", *path, to_csv(result.parts_rows(false))});
+  }
+  if (const auto folder = arguments.text("--save"); folder && !result.ranking.options.empty()) {
+    files.push_back({"--save", *folder + "/parts.csv", to_csv(result.parts_rows(true))});
+  }
 }
 
 }  // namespace
@@ -77,10 +91,8 @@ void add_drawn_files(const Arguments& arguments, Result& result) {
       compared != nullptr && report) {
     result.files.push_back(
         {"--report", *report, comparison_report(compared->request.scenario, compared->comparison)});
-  } else if (const auto* planned = dynamic_cast<const PlanResult*>(&result);
-             planned != nullptr && report) {
-    result.files.push_back(
-        {"--report", *report, plan_report(planned->request.plan, planned->ranking)});
+  } else if (const auto* planned = dynamic_cast<const PlanResult*>(&result)) {
+    add_plan_files(arguments, *planned, result.files);
   } else if (arguments.has("--plots")) {
     for (const ScoredTable& table : dynamic_cast<const ValidateResult&>(result).tables) {
       for (const auto& [name, svg] : validation_plots(table)) {

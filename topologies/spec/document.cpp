@@ -207,6 +207,11 @@ std::vector<std::string> preset_names() {
   return names;
 }
 
+std::string title_of(const FabricSpec& spec) {
+  const bool own_name = !spec.id.starts_with(spec.name) && !describes_a_preset(spec.name);
+  return own_name ? fmt::format("{} ({})", spec.name, spec.id) : spec.id;
+}
+
 bool describes_a_preset(const std::string& name) {
   const std::string line = "name = \"" + name + '"';
   return std::ranges::any_of(presets(), [&](auto& preset) { return contains(preset.text, line); });

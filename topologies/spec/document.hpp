@@ -22,6 +22,9 @@ FabricText find_fabric(const std::string& name, const std::string& written_in,
 
 /// Whether this is the `name` in a preset's file.
 bool describes_a_preset(const std::string& name);
+struct FabricSpec;
+/// The id, after the name if the user gave one: "Our rack (rack2)".
+std::string title_of(const FabricSpec& spec);
 
 /// The document merged over all that it extends.
 Value fabric_document(const FabricText& fabric);

@@ -263,7 +263,11 @@ FabricSpec read_spec(const FabricText& fabric, const FabricSource& source) {
 }  // namespace
 
 FabricSpec load_fabric_spec(const FabricSource& source) {
-  FabricSpec spec = read_spec(find_fabric(source.fabric, source.written_in, source.place), source);
+  const bool only_changes = source.fabric.empty() && !source.changes.entries().empty();
+  FabricSpec spec =
+      read_spec(only_changes ? FabricText{"design", source.written_in, "format = 1"}
+                             : find_fabric(source.fabric, source.written_in, source.place),
+                source);
   for (const std::string& path : source.calibrations) {
     const Value document = fabric_document(find_fabric(path, source.written_in, "--calibration"));
     if (document.find("calibration") == nullptr) {

@@ -7,20 +7,16 @@
 namespace fabricast {
 namespace {
 
-Sample throughput(const Outcome& outcome) {
-  return {outcome.prediction->output_tok_s, outcome.terms};
-}
-
 WhatIfResult summarise(const std::vector<Pairing>& pairings, const Simulations& simulations) {
   std::vector<Sample> subjects;
   std::vector<Sample> baselines;
   std::vector<Sample> gains;
   for (const Pairing& pairing : pairings) {
-    const Outcome& subject = simulations.outcome(pairing.subject);
-    const Outcome& baseline = simulations.outcome(*pairing.baseline);
-    if (subject.prediction && baseline.prediction) {
-      subjects.push_back(throughput(subject));
-      baselines.push_back(throughput(baseline));
+    const std::optional<Sample> subject = simulations.outcome(pairing.subject).throughput();
+    const std::optional<Sample> baseline = simulations.outcome(*pairing.baseline).throughput();
+    if (subject && baseline) {
+      subjects.push_back(*subject);
+      baselines.push_back(*baseline);
       gains.push_back(gain_of(subjects.back(), baselines.back()));
     }
   }
@@ -44,6 +40,19 @@ std::vector<Pairing> against_first(Selection grid, std::size_t fabric) {
   return pairings;
 }
 
+/// Of a cell that fits.
+void add_costs(const Scenario& scenario, const FabricSpec& fabric, CellResult& result) {
+  if (fabric.cost.price.value_or(0) > 0) {
+    result.cost_per_million = cost_of(scenario.economics, fabric, result.outcome).figure();
+  }
+  if (scenario.training && scenario.training->tokens) {
+    result.job_time = scenario.training->time_at(result.outcome.training->step.tok_s);
+    if (result.cost_per_million) {
+      result.job_cost = result.cost_per_million->value * *scenario.training->tokens / 1e6;
+    }
+  }
+}
+
 void add_grid(const Scenario& scenario, const Simulations& simulations, Comparison& comparison) {
   bool any_fits = false;
   // One warning for each fabric and model is enough.
@@ -53,12 +62,14 @@ void add_grid(const Scenario& scenario, const Simulations& simulations, Comparis
     const std::vector<Pairing> pairings = against_first(scenario.grid, fabric);
     for (const auto& [cell, first] : pairings) {
       CellResult result{simulations.outcome(cell)};
-      if (const Outcome& baseline = simulations.outcome(*first); result.outcome.prediction) {
+      if (const std::optional<Sample> own = result.outcome.throughput()) {
         any_fits = true;
-        if (baseline.prediction) {
-          result.gain = gain_of(throughput(result.outcome), throughput(baseline)).figure();
-          const std::size_t gpus = result.outcome.prediction->layout.gpus.size();
-          if (const std::size_t others = baseline.prediction->layout.gpus.size(); gpus != others) {
+        add_costs(scenario, scenario.fabrics[fabric], result);
+        const Outcome& baseline = simulations.outcome(*first);
+        if (const std::optional<Sample> other = baseline.throughput()) {
+          result.gain = gain_of(*own, *other).figure();
+          const std::size_t gpus = result.outcome.gpu_count();
+          if (const std::size_t others = baseline.gpu_count(); gpus != others) {
             comparison.warnings.add(fmt::format("the gain sets {} GPUs of {} against {} of {}",
                                                 gpus, scenario.fabrics[fabric].id, others,
                                                 scenario.fabrics[first->fabric].id));
@@ -80,8 +91,8 @@ void add_grid(const Scenario& scenario, const Simulations& simulations, Comparis
 
 }  // namespace
 
-Comparison compare(const Scenario& scenario, const Workers& workers) {
-  const Simulations simulations(scenario, workers);
+Comparison compare(Scenario scenario, const Workers& workers) {
+  Simulations simulations(scenario, workers);
   Comparison comparison{.warnings = scenario.warnings};
   for (const FabricSpec& fabric : scenario.fabrics) {
     comparison.warnings.add(fabric.warnings);
@@ -104,6 +115,7 @@ Comparison compare(const Scenario& scenario, const Workers& workers) {
       result.share_left = result.gain->mean.value / first->mean.value;
     }
   }
+  comparison.decision = decide(scenario, simulations, workers);
   return comparison;
 }
 

@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include "scenarios/studies/compare/decision.hpp"
 #include "scenarios/studies/compare/verdict.hpp"
 
 namespace fabricast {
@@ -13,6 +14,11 @@ struct CellResult {
   Outcome outcome;
   /// Over the grid's first fabric. Empty unless both runs fit.
   std::optional<Figure> gain;
+  /// If the fabric has a price.
+  std::optional<Figure> cost_per_million;
+  /// Of a training job whose tokens are known.
+  std::optional<Duration> job_time;
+  std::optional<double> job_cost;
 };
 
 /// The gains of the pairings in which both runs fit.
@@ -42,11 +48,19 @@ struct Comparison {
   std::vector<std::optional<GainSummary>> gains;
   std::vector<ClaimVerdict> claims;
   std::vector<WhatIfResult> what_ifs;
+  std::optional<PurchaseDecision> decision;
   Warnings warnings;
 };
 
 /// The result does not depend on the number of threads. Throws DoesNotFit if no cell of the grid
 /// fits.
-Comparison compare(const Scenario& scenario, const Workers& workers = {});
+Comparison compare(Scenario scenario, const Workers& workers = {});
+
+/// What to buy and how sure that is, in a few plain sentences.
+std::vector<std::string> answer_of(const Scenario& scenario, const Comparison& comparison);
+/// "with stock settings".
+std::string effort_text(Effort effort);
+/// "holds", "fails" or "cannot be told".
+std::string verdict_text(std::optional<bool> holds);
 
 }  // namespace fabricast

@@ -28,6 +28,11 @@ Metric read_metric(const Value& keys) {
                            : Metric::output_tok_s;
 }
 
+TrainingTask read_task(const Value& table) {
+  table.allow_keys(training_task_keys());
+  return read_training_task(table);
+}
+
 /// Makes both lists equally long, by repeating a single entry.
 void match(std::vector<std::size_t>& own, std::vector<std::size_t>& other, std::string_view key,
            const Value& baseline) {
@@ -49,10 +54,13 @@ class ScenarioReader {
         selector_(file, command_line, scenario_) {}
 
   Scenario read() {
-    document_.allow_keys(
-        concatenated({heading_keys,
-                      Selector::keys(),
-                      {"calibration", "economics", "fabric", "model", "claim", "what_if"}}));
+    document_.allow_keys(concatenated({heading_keys,
+                                       Selector::keys(),
+                                       {"calibration", "economics", "fabric", "model", "claim",
+                                        "what_if", "prices", "training"}}));
+    if (const Value* training = document_.find("training")) {
+      scenario_.training = read_task(*training);
+    }
     scenario_.grid = selector_.select(Value::table());
     cells_ = scenario_.grid.cells(document_.place()).size();
     for (const Value& claim : tables_at(document_, "claim")) {
@@ -76,7 +84,7 @@ class ScenarioReader {
     for (const std::size_t index : selection.fabrics) {
       const FabricSpec& fabric = scenario_.fabrics[index];
       if (metric == Metric::cost_per_million_tokens && fabric.cost.price.value_or(0) <= 0) {
-        keys.fail(fmt::format("{} has no price; give it one under [cost]", fabric.id));
+        keys.fail(fmt::format("{} has no price; give it one under [prices]", fabric.id));
       }
     }
     return selection;
@@ -108,8 +116,8 @@ class ScenarioReader {
       baselines = other.cells(keys.place());
     }
     if (measure.metric == Metric::train_tok_s || measure.baseline_metric == Metric::train_tok_s) {
-      keys.at("training").allow_keys(training_job_keys());
-      measure.training = read_training_job(keys.at("training"));
+      const bool inherited = scenario_.training && keys.find("training") == nullptr;
+      measure.training = inherited ? *scenario_.training : read_task(keys.at("training"));
     }
     for (const Cell& cell : own.cells(keys.place())) {
       const std::size_t index = measure.pairings.size();

@@ -6,7 +6,7 @@
 
 #include "scenarios/studies/economics.hpp"
 #include "scenarios/studies/study_file.hpp"
-#include "scenarios/workloads/training/job.hpp"
+#include "scenarios/studies/training_task.hpp"
 
 // A scenario file as checked plain data. docs/scenarios.md describes the file.
 namespace fabricast {
@@ -65,7 +65,7 @@ struct Measure {
   Relation relation = Relation::plain;
   std::vector<Pairing> pairings;
   /// For train_tok_s.
-  TrainingJob training;
+  TrainingTask training;
   std::string place;
 };
 
@@ -108,6 +108,8 @@ struct Scenario {
   std::vector<ServedModel> models;
   std::vector<Workload> lengths;
   std::vector<Workload> loads;
+  /// In place of serving. There is then one workload and one load, both empty.
+  std::optional<TrainingTask> training;
   /// The cells that are shown, with gains over its first fabric.
   Selection grid;
   std::vector<Claim> claims;

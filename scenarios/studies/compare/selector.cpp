@@ -7,6 +7,7 @@
 
 #include "base/json.hpp"
 #include "base/text.hpp"
+#include "topologies/spec/document.hpp"
 
 namespace fabricast {
 namespace {
@@ -15,7 +16,8 @@ constexpr std::size_t most_fabrics = 1000;
 
 std::size_t position_in(std::vector<Workload>& known, const Workload& wanted) {
   const auto fields = [](const Workload& it) {
-    return std::tuple(it.input_tokens, it.output_tokens, it.clients, it.requests_per_s);
+    return std::tuple(it.input_tokens, it.output_tokens, it.clients, it.requests_per_s,
+                      it.as_logged, it.log ? it.log->file : "");
   };
   const auto position =
       static_cast<std::size_t>(std::ranges::find(known, fields(wanted), fields) - known.begin());
@@ -61,6 +63,9 @@ Selection Selector::select(const Value& keys) {
     const Value* own = keys.find(key);
     return own != nullptr ? *own : file_.document.at(key);
   };
+  const auto has = [&](std::string_view key) {
+    return keys.find(key) != nullptr || file_.document.find(key) != nullptr;
+  };
   Selection selection;
   for (const Value& name : one_or_more(listed("fabrics"))) {
     selection.fabrics.push_back(fabric(name, keys));
@@ -68,16 +73,41 @@ Selection Selector::select(const Value& keys) {
   for (const Value& name : one_or_more(listed("models"))) {
     selection.models.push_back(model(name, keys));
   }
-  for (const Value& lengths : one_or_more(listed("workloads"))) {
-    if (lengths.is(Value::Kind::table)) {
-      lengths.allow_keys({"input", "output"});
+  if (scenario_.training) {
+    for (const char* key : {"workloads", "concurrency", "layout", "serving"}) {
+      if (has(key)) {
+        listed(key).fail("this is for serving; a scenario with [training] does without it");
+      }
     }
-    selection.lengths.push_back(position_in(scenario_.lengths, read_lengths(lengths)));
+    selection.lengths = {position_in(scenario_.lengths, {})};
+    selection.loads = {position_in(scenario_.loads, {})};
+    return selection;
   }
-  for (const Workload& load : read_loads(listed("concurrency"))) {
+  bool all_logged = true;
+  for (const Value& lengths : one_or_more(listed("workloads"))) {
+    selection.lengths.push_back(traffic(lengths));
+    all_logged = all_logged && scenario_.lengths[selection.lengths.back()].log;
+  }
+  const Value loads = all_logged && !has("concurrency") ? "logged" : listed("concurrency");
+  for (const Workload& load : read_loads(loads)) {
+    if (load.as_logged && !all_logged) {
+      loads.fail("only a request log has arrivals of its own; give clients or a rate");
+    }
     selection.loads.push_back(position_in(scenario_.loads, load));
   }
   return selection;
+}
+
+std::size_t Selector::traffic(const Value& written) {
+  if (written.is(Value::Kind::table)) {
+    written.allow_keys({"input", "output", "requests"});
+  }
+  // Each claim selects again, and a log takes long to read.
+  const auto [known, added] = known_traffic_.try_emplace(to_json(written));
+  if (added) {
+    known->second = position_in(scenario_.lengths, read_traffic(written, file_));
+  }
+  return known->second;
 }
 
 Warnings Selector::unused_definitions() const {
@@ -88,6 +118,13 @@ Warnings Selector::unused_definitions() const {
         warnings.add(model.value.place() +
                      ": no list of models names this one, so it is unused; a name with a dot "
                      R"(needs quotes, as in [model."llama-3.1-8b"])");
+      }
+    }
+  }
+  if (const Value* prices = file_.document.find("prices")) {
+    for (const Value::Entry& price : prices->entries()) {
+      if (std::ranges::none_of(fabric_names_, [&](auto& it) { return same_name(it, price.key); })) {
+        warnings.add(price.value.place() + ": no list of fabrics has this name, so it is unused");
       }
     }
   }
@@ -120,6 +157,11 @@ std::size_t Selector::fabric(const Value& name, const Value& keys) {
   source.overrides = concatenated({source.overrides, overrides});
   changes.erase("extends");
   source.changes = changes;
+  fabric_names_.push_back(read_label(name));
+  const Value* prices = file_.document.find("prices");
+  if (const Value* price = prices != nullptr ? prices->find(fabric_names_.back()) : nullptr) {
+    merge(source.changes, Value::table({{"cost", Value::table({{"price", read_price(*price)}})}}));
+  }
   FabricSpec spec = load_study_fabric(source);
   // Two files can have one stem.
   const bool taken =

@@ -67,24 +67,36 @@ std::string communication_text(double share, const Bottleneck& bottleneck) {
   return share < 0.1 ? text : fmt::format("{}, bottleneck {}", text, to_text(bottleneck));
 }
 
-Reading read_training(const Fabric& fabric, const Model& model, const Measure& measure) {
-  try {
-    const TrainingStep step =
-        train_step(CollectiveCache(fabric), model, measure.training, measure.place);
-    return {Sample{step.tok_s, step.terms},
-            fmt::format("{} trains {:.0f} tok/s ({})", fabric.spec().id, step.tok_s,
-                        communication_text(step.communication_share, step.bottleneck))};
-  } catch (const DoesNotFit& error) {
-    return {.account = error.what()};
+/// Of a run that fits.
+std::string account_of(const FabricSpec& fabric, const Outcome& run) {
+  if (run.training) {
+    const TrainingStep& step = run.training->step;
+    return fmt::format("{} trains {:.0f} tok/s ({})", fabric.id, step.tok_s,
+                       communication_text(step.communication_share, step.bottleneck));
   }
+  const Prediction& served = *run.prediction;
+  return fmt::format("{} {} serves {:.{}f} tok/s ({})", fabric.id,
+                     layout_text(served.layout, run.attention_dp), served.output_tok_s,
+                     served.output_tok_s < 100 ? 1 : 0,
+                     communication_text(served.communication_share, served.bottleneck));
+}
+
+Reading read_training(const Fabric& fabric, const Model& model, const Measure& measure) {
+  const Outcome run = fastest_training(fabric, model, measure.training);
+  return {run.throughput(), run.training ? account_of(fabric.spec(), run) : run.refusal};
 }
 
 }  // namespace
 
+Sample cost_of(const Economics& economics, const FabricSpec& fabric, const Outcome& run) {
+  const bool predicted = run.prediction && !fabric.cost.power;
+  const Ownership system{
+      *fabric.cost.price,
+      system_power(fabric) - (predicted ? below_rating(fabric, *run.prediction) : Power())};
+  return ratio_of({token_cost(economics, system, 1).total()}, *run.throughput());
+}
+
 Simulations::Simulations(const Scenario& scenario, const Workers& workers) : scenario_(scenario) {
-  for (const FabricSpec& spec : scenario.fabrics) {
-    predictors_.emplace_back(Fabric(spec));
-  }
   for (const Cell& cell : scenario.grid.cells()) {
     outcomes_[cell];
   }
@@ -99,19 +111,44 @@ Simulations::Simulations(const Scenario& scenario, const Workers& workers) : sce
   for (const WhatIf& what_if : scenario.what_ifs) {
     want(what_if.measure);
   }
-  std::vector<std::pair<const Cell, Outcome>*> jobs;
-  jobs.reserve(outcomes_.size());
-  for (auto& job : outcomes_) {
-    jobs.push_back(&job);
+  std::vector<Cell> cells;
+  cells.reserve(outcomes_.size());
+  for (const auto& [cell, outcome] : outcomes_) {
+    cells.push_back(cell);
   }
-  parallel_for(
-      jobs.size(),
-      [&](std::size_t index) {
-        auto& [cell, outcome] = *jobs[index];
-        outcome = fastest_run(predictors_[cell.fabric], scenario.models[cell.model],
-                              scenario.workload(cell));
-      },
-      workers);
+  run(cells, workers, true);
+}
+
+void Simulations::add(const std::vector<Cell>& cells, const Workers& workers) {
+  std::vector<Cell> fresh;
+  for (const Cell& cell : cells) {
+    if (outcomes_.try_emplace(cell).second) {
+      fresh.push_back(cell);
+    }
+  }
+  run(fresh, workers, false);
+}
+
+void Simulations::run(const std::vector<Cell>& cells, const Workers& workers, bool must_be_valid) {
+  while (predictors_.size() < scenario_.fabrics.size()) {
+    predictors_.emplace_back(Fabric(scenario_.fabrics[predictors_.size()]));
+  }
+  const auto run_cell = [&](std::size_t index) {
+    const Cell& cell = cells[index];
+    const Predictor& predictor = predictors_[cell.fabric];
+    const ServedModel& model = scenario_.models[cell.model];
+    try {
+      outcomes_.at(cell) =
+          scenario_.training
+              ? fastest_training(predictor.fabric(), model.deployment.model, *scenario_.training)
+              : fastest_run(predictor, model, scenario_.workload(cell));
+    } catch (const InputError&) {
+      if (must_be_valid) {
+        throw;
+      }
+    }
+  };
+  parallel_for(cells.size(), run_cell, workers);
 }
 
 void Simulations::want(const Measure& measure) {
@@ -130,6 +167,8 @@ Warnings Simulations::warnings() const {
   for (const auto& [cell, run] : outcomes_) {
     if (run.prediction) {
       all.add(run.prediction->warnings);
+    } else if (run.training) {
+      all.add(run.training->step.warnings);
     }
   }
   return all;
@@ -147,25 +186,16 @@ Reading Simulations::read(Metric metric, const Cell& cell, const Measure& measur
 
 Reading Simulations::read_serving(Metric metric, const Cell& cell) const {
   const Outcome& run = outcome(cell);
-  if (!run.prediction) {
+  Reading reading{run.throughput()};
+  if (!reading.sample) {
     return {metric == Metric::fits ? std::optional(Sample{0}) : std::nullopt, run.refusal};
   }
   const FabricSpec& fabric = scenario_.fabrics[cell.fabric];
-  const Prediction& prediction = *run.prediction;
-  Reading reading{
-      Sample{prediction.output_tok_s, run.terms},
-      fmt::format("{} {} serves {:.{}f} tok/s ({})", fabric.id,
-                  layout_text(prediction.layout, run.attention_dp), prediction.output_tok_s,
-                  prediction.output_tok_s < 100 ? 1 : 0,
-                  communication_text(prediction.communication_share, prediction.bottleneck))};
+  reading.account = account_of(fabric, run);
   if (metric == Metric::fits) {
     reading.sample = Sample{1};
   } else if (metric == Metric::cost_per_million_tokens) {
-    const Ownership system{
-        *fabric.cost.price,
-        system_power(fabric) - (fabric.cost.power ? Power() : below_rating(fabric, prediction))};
-    const double cost_at_one_tok_s = token_cost(scenario_.economics, system, 1).total();
-    reading.sample = ratio_of({cost_at_one_tok_s}, *reading.sample);
+    reading.sample = cost_of(scenario_.economics, fabric, run);
     reading.account += fmt::format(" at {} {} per million", estimate_text(reading.sample->size),
                                    scenario_.economics.currency);
   }

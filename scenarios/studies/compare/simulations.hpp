@@ -19,11 +19,18 @@ struct Reading {
   std::string account;
 };
 
-/// Every serving run that a scenario's grid, claims and what-ifs need, each simulated once.
+/// Per million tokens, of a run that fits on a fabric that has a price.
+Sample cost_of(const Economics& economics, const FabricSpec& fabric, const Outcome& run);
+
+/// Every run that a scenario's grid, claims and what-ifs need, each simulated once.
 class Simulations {
  public:
   /// `scenario` must outlive this object.
   Simulations(const Scenario& scenario, const Workers& workers);
+
+  /// Runs those of the cells that are new, which may use fabrics that the scenario has gained
+  /// since. One that is not valid counts as not fitting.
+  void add(const std::vector<Cell>& cells, const Workers& workers);
 
   [[nodiscard]] const Scenario& scenario() const { return scenario_; }
   [[nodiscard]] const Outcome& outcome(const Cell& cell) const { return outcomes_.at(cell); }
@@ -34,6 +41,7 @@ class Simulations {
 
  private:
   void want(const Measure& measure);
+  void run(const std::vector<Cell>& cells, const Workers& workers, bool must_be_valid);
   [[nodiscard]] Reading read_serving(Metric metric, const Cell& cell) const;
 
   const Scenario& scenario_;

@@ -37,16 +37,17 @@ std::string load_in_words(const Workload& load) {
     return fmt::format("{} client{}", *load.clients, *load.clients == 1 ? "" : "s");
   }
   return load.requests_per_s ? fmt::format("{:g} requests/s", *load.requests_per_s)
+         : load.as_logged    ? "its logged arrivals"
                              : "a full queue";
 }
 
 std::string cell_text(const Scenario& scenario, Metric metric, const Cell& cell) {
   const std::string& model = scenario.models[cell.model].name;
-  if (needs_serving(metric)) {
+  if (needs_serving(metric) && !scenario.training) {
     return fmt::format("for {}, {} with {}: ", model, lengths_text(scenario.lengths[cell.lengths]),
                        load_in_words(scenario.loads[cell.load]));
   }
-  return metric == Metric::train_tok_s ? fmt::format("for {}: ", model) : "";
+  return metric <= Metric::train_tok_s ? fmt::format("for {}: ", model) : "";
 }
 
 Evidence gather(const Measure& measure, const Simulations& simulations) {

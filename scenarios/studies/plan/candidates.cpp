@@ -5,6 +5,8 @@
 #include <fmt/core.h>
 
 #include "base/text.hpp"
+#include "scenarios/studies/plan/design.hpp"
+#include "scenarios/studies/plan/hand_over.hpp"
 #include "topologies/catalog/catalog.hpp"
 
 namespace fabricast {
@@ -81,8 +83,8 @@ class CandidateReader {
       : file_(file), command_line_(command_line), plan_(plan) {}
 
   void read(const Value& table) {
-    table.allow_keys(
-        {"name", "fabric", "set", "calibration", "grid", "price", "chassis_price", "power"});
+    table.allow_keys({"name", "fabric", "set", "calibration", "grid", "price", "chassis_price",
+                      "rent_per_hour", "power"});
     const std::vector<Value> fabrics = one_or_more(table.at("fabric"));
     for (const Value& fabric : fabrics) {
       const FabricSource source = read_fabric_source(fabric, table, file_, command_line_);
@@ -104,20 +106,38 @@ class CandidateReader {
         name = read_label(*given) + (fabrics.size() > 1 ? " " + base.id : "");
       }
       for (const std::vector<Choice>& point : grid_points(axes)) {
-        add(table, name, source, point, quoted);
+        std::vector<std::string> labels;
+        FabricSource changed = source;
+        for (const Choice& choice : point) {
+          labels.push_back(choice.label);
+          changed.overrides.push_back(choice.assignment);
+        }
+        add(table, with_details(name, labels), changed, &quoted);
       }
     }
   }
 
- private:
-  void add(const Value& table, std::string name, FabricSource source,
-           const std::vector<Choice>& point, const FabricSpec& quoted) {
-    std::vector<std::string> labels;
-    for (const Choice& choice : point) {
-      labels.push_back(choice.label);
-      source.overrides.push_back(choice.assignment);
+  void read_design(const Value& table) {
+    table.allow_keys(
+        concatenated({design_keys(), {"name", "set", "calibration", "chassis_price"}}));
+    static_cast<void>(table.at("chassis_price"));
+    const Value* name = table.find("name");
+    const std::size_t known = plan_.candidates.size();
+    FabricSource source = read_fabric_source("", table, file_, command_line_);
+    for (DesignedServer& wiring : wirings_of(table, plan_.warnings)) {
+      source.changes = std::move(wiring.keys);
+      add(table, (name != nullptr ? read_label(*name) + " " : "") + wiring.id, source, nullptr);
     }
-    name = with_details(name, labels);
+    // The lanes suffice, so only a setting can spoil every wiring.
+    if (plan_.candidates.size() == known) {
+      table.fail(plan_.unbuildable.back().reason);
+    }
+  }
+
+ private:
+  /// Without the fabric that a price was `quoted` for, it is a design's.
+  void add(const Value& table, const std::string& name, const FabricSource& source,
+           const FabricSpec* quoted) {
     if (!names_.insert(name).second) {
       table.fail(fmt::format("two candidates are called {}; give one of them another `name`",
                              in_quotes(name)));
@@ -126,7 +146,8 @@ class CandidateReader {
       table.fail(fmt::format("the plan has more than the limit of {} candidates; narrow its grids",
                              most_candidates));
     }
-    FabricSpec spec;
+    Candidate candidate{.designed = quoted == nullptr};
+    FabricSpec& spec = candidate.fabric;
     try {
       spec = load_fabric_spec(source);
     } catch (const InputError& error) {
@@ -135,55 +156,72 @@ class CandidateReader {
     }
     spec.id = name;
     plan_.warnings.add(spec.warnings);
-    const double scale = 1.0 * spec.cluster.nodes / quoted.cluster.nodes;
-    if (spec.cost.price && spec.cost.price == quoted.cost.price) {
+    const double scale = quoted != nullptr ? 1.0 * spec.cluster.nodes / quoted->cluster.nodes : 1;
+    if (spec.cost.price && quoted != nullptr && spec.cost.price == quoted->cost.price) {
       *spec.cost.price *= scale;
     }
-    if (spec.cost.power && spec.cost.power == quoted.cost.power) {
+    if (spec.cost.power && quoted != nullptr && spec.cost.power == quoted->cost.power) {
       *spec.cost.power *= scale;
     }
     const Value* power = table.find("power");
-    const Ownership ownership{price_of(table, spec, scale),
-                              power != nullptr ? power->as_power() * scale : system_power(spec)};
-    if (ownership.power <= Power()) {
+    candidate.ownership.power = power != nullptr ? power->as_power() * scale : system_power(spec);
+    candidate.power_stated = power != nullptr || spec.cost.power;
+    if (candidate.ownership.power <= Power()) {
       table.fail(fmt::format("{} draws no power; give it a `power` above zero", in_quotes(name)));
     }
-    const bool power_stated = power != nullptr || spec.cost.power;
-    plan_.candidates.push_back({std::move(spec), ownership, power_stated});
+    set_price(table, scale, candidate);
+    plan_.candidates.push_back(std::move(candidate));
   }
 
-  [[nodiscard]] double price_of(const Value& table, const FabricSpec& spec, double scale) const {
+  void set_price(const Value& table, double scale, Candidate& candidate) {
+    const FabricSpec& spec = candidate.fabric;
     const Value* whole = table.find("price");
     const Value* chassis = table.find("chassis_price");
+    const Value* rent = table.find("rent_per_hour");
     if (whole != nullptr && chassis != nullptr) {
       chassis->fail("give `price` for the whole system or `chassis_price`, not both");
     }
-    if (whole != nullptr) {
-      return read_price(*whole) * scale;
+    if (rent != nullptr && (whole != nullptr || chassis != nullptr)) {
+      rent->fail("a candidate is bought or rented; to weigh both, list it twice, with two names");
     }
-    if (chassis != nullptr) {
-      return (read_price(*chassis) + price_of_parts(spec)) * spec.cluster.nodes;
-    }
-    if (spec.cost.price.value_or(0) <= 0) {
+    PartsList parts = parts_of(spec);
+    if (rent != nullptr) {
+      candidate.ownership.rented = true;
+      candidate.ownership.price = rent->as_number(1e-3, 1e9) * scale;
+    } else if (chassis != nullptr) {
+      price_parts(parts);
+      parts.lines.push_back(
+          {"chassis", "The rest of the server", spec.cluster.nodes, read_price(*chassis, true)});
+    } else if (whole != nullptr || spec.cost.price.value_or(0) > 0) {
+      parts.lines.push_back({"system", "The whole system, with the parts above", 1,
+                             whole != nullptr ? read_price(*whole) * scale : *spec.cost.price});
+    } else {
       table.fail(
-          fmt::format("{} has no price; add `price` for the whole system, or `chassis_price` and a "
-                      "[prices] table for its parts",
+          fmt::format("{} has no price; add `price` for the whole system, `rent_per_hour`, or "
+                      "`chassis_price` and a [prices] table for its parts",
                       in_quotes(spec.id)));
     }
-    return *spec.cost.price;
+    for (const PartLine& line : parts.lines) {
+      candidate.ownership.price += line.count * line.price.value_or(0);
+    }
+    if (candidate.ownership.price <= 0) {
+      table.fail("nothing is free; give the chassis or a part a price");
+    }
+    candidate.parts = std::move(parts.lines);
   }
 
-  [[nodiscard]] double price_of_parts(const FabricSpec& spec) const {
+  /// The chassis covers any link, bridge or NIC that has no price of its own.
+  void price_parts(PartsList& parts) {
     const Value& prices = file_.document.at("prices");
-    const auto price = [&](const std::string& id) { return read_price(prices.at(id), true); };
-    double total = price(spec.gpu.id) * spec.gpu_count;
-    for (const CpuSpec& cpu : spec.cpus) {
-      total += price(cpu.part.id);
+    for (std::size_t index = 0; index < parts.lines.size(); ++index) {
+      PartLine& line = parts.lines[index];
+      if (index < parts.main_parts || prices.find(line.id) != nullptr) {
+        line.price = read_price(prices.at(line.id), true);
+      } else if (line.id != "pcie-link") {
+        plan_.warnings.add(fmt::format("{}: {} has no price, so it counts as part of the chassis",
+                                       prices.place(), line.id));
+      }
     }
-    for (const SwitchSpec& chip : spec.switches) {
-      total += chip.part ? price(chip.part->id) : 0;
-    }
-    return total;
   }
 
   const StudyFile& file_;
@@ -196,8 +234,15 @@ class CandidateReader {
 
 void read_candidates(const StudyFile& file, const FabricSource& command_line, Plan& plan) {
   CandidateReader reader(file, command_line, plan);
-  for (const Value& table : one_or_more(file.document.at("candidate"))) {
+  const std::vector<Value> designs = tables_at(file.document, "design");
+  if (designs.empty() && file.document.find("candidate") == nullptr) {
+    file.document.fail("the key 'candidate' is missing; add a [[candidate]], or a [design]");
+  }
+  for (const Value& table : tables_at(file.document, "candidate")) {
     reader.read(table);
+  }
+  for (const Value& table : designs) {
+    reader.read_design(table);
   }
 }
 

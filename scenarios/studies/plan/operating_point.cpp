@@ -17,7 +17,7 @@ std::optional<OperatingPoint> best_up_to(int most, const std::vector<MixEntry>& 
   const auto usable_tok_s = [&](const RunPoint& run) {
     return run.meets_limits() && run.clients <= most ? run.output_tok_s : 0;
   };
-  OperatingPoint point{curves.layout, curves.attention_dp};
+  OperatingPoint point{curves.layout, curves.attention_dp, curves.tuned};
   for (const std::vector<RunPoint>& curve : curves.workloads) {
     point.runs.push_back(std::ranges::max(curve, {}, usable_tok_s));
     if (usable_tok_s(point.runs.back()) == 0) {
@@ -35,8 +35,12 @@ std::optional<OperatingPoint> best_up_to(int most, const std::vector<MixEntry>& 
     point.time_shares.push_back(output_of(mix[index]) / tokens * point.output_tok_s /
                                 run.output_tok_s);
     clients += point.time_shares.back() * run.clients;
-    point.ttft += run.ttft * mix[index].share;
-    point.tpot += run.tpot * mix[index].share;
+    for (const Latency mean : {Latency::ttft, Latency::tpot}) {
+      point.waits[mean] += run.waits[mean] * mix[index].share;
+    }
+    for (const Latency tail : {Latency::ttft_p99, Latency::tpot_p99}) {
+      point.waits[tail] = std::max(point.waits[tail], run.waits[tail]);
+    }
   }
   point.clients = static_cast<int>(std::lround(clients));
   return point;
@@ -83,7 +87,7 @@ std::vector<OperatingPoint> frontier_of(const std::vector<MixEntry>& mix,
     std::ranges::move(operating_points(mix, curves), std::back_inserter(points));
   }
   std::ranges::stable_sort(points, {}, [](const OperatingPoint& point) {
-    return std::pair(in_ms(point.tpot), -point.output_tok_s);
+    return std::pair(in_ms(point.waits[Latency::tpot]), -point.output_tok_s);
   });
   std::vector<OperatingPoint> frontier;
   for (const OperatingPoint& point : points) {

@@ -10,18 +10,22 @@ namespace fabricast {
 struct RunPoint {
   int clients = 0;
   double output_tok_s = 0;
-  Duration ttft;
-  Duration tpot;
-  /// The greater ratio of a latency to its limit; zero without limits.
+  ByLatency<Duration> waits;
+  /// The greatest ratio of a latency to its limit; zero without limits.
   double strain = 0;
+  int requests = 0;
+  double prefix_hit_rate = 0;
+  /// The share of requests that meet the limits. Only a chosen point has it.
+  std::optional<double> within_limits;
 
   [[nodiscard]] bool meets_limits() const { return strain <= 1; }
 };
 
-/// All that was simulated for one layout of one candidate.
+/// All that was simulated for one layout of one candidate, with its settings.
 struct LayoutCurves {
   Layout layout;
   bool attention_dp = false;
+  std::vector<std::string> tuned;
   /// For each workload of the mix, its points by rising concurrency.
   std::vector<std::vector<RunPoint>> workloads;
 };
@@ -30,15 +34,15 @@ struct LayoutCurves {
 struct OperatingPoint {
   Layout layout;
   bool attention_dp = false;
+  std::vector<std::string> tuned;
   /// For each workload: its run, and the share of the time that it takes.
   std::vector<RunPoint> runs;
   std::vector<double> time_shares;
   /// A mean over time.
   int clients = 0;
   double output_tok_s = 0;
-  /// Means over requests.
-  Duration ttft;
-  Duration tpot;
+  /// The means are over requests, and the percentiles those of the worst workload.
+  ByLatency<Duration> waits;
 
   [[nodiscard]] std::vector<double> workload_tok_s() const;
 };

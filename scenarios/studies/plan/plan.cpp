@@ -4,7 +4,7 @@
 
 #include <fmt/core.h>
 
-#include "base/files.hpp"
+#include "base/json.hpp"
 #include "scenarios/studies/plan/candidates.hpp"
 #include "topologies/spec/doubtful_figures.hpp"
 
@@ -14,54 +14,99 @@ namespace {
 constexpr std::size_t most_workloads = 32;
 constexpr std::size_t most_concurrencies = 256;
 
+std::vector<std::string> latency_keys() {
+  return {latency_names.names.begin(), latency_names.names.end()};
+}
+
+template <class Quantity>
+Quantity above_zero(const Value& given, Quantity limit) {
+  if (limit <= Quantity()) {
+    given.fail("a limit must be above zero; leave it out for none");
+  }
+  return limit;
+}
+
 /// Those of `table` take the place of those in `limits`.
-LatencyLimits read_limits(const Value& table, LatencyLimits limits) {
-  for (const auto& [key, limit] : {std::pair("ttft", &limits.ttft), {"tpot", &limits.tpot}}) {
-    if (const Value* given = table.find(key)) {
-      *limit = given->as_duration();
-      if (**limit <= Duration()) {
-        given->fail("a limit must be above zero; leave it out for none");
-      }
+LatencyLimits read_latency_limits(const Value& table, LatencyLimits limits) {
+  for (const Latency which : all_latencies) {
+    if (const Value* given = table.find(latency_names(which))) {
+      limits[which] = above_zero(*given, given->as_duration());
     }
   }
   return limits;
 }
 
-Workload read_traffic(const Value& table, const StudyFile& file) {
-  const Value* log = table.find("requests");
-  if (log == nullptr) {
-    return read_lengths(table);
+PurchaseLimits read_purchase_limits(const Value& table) {
+  PurchaseLimits limits;
+  if (const Value* budget = table.find("budget")) {
+    limits.budget = read_price(*budget);
   }
-  if (table.find("input") != nullptr || table.find("output") != nullptr) {
-    log->fail("a request log has its own lengths; leave input and output out");
+  if (const Value* power = table.find("power")) {
+    limits.power = above_zero(*power, power->as_power());
   }
-  return logged_lengths(path_beside(file.path, log->as_text()));
+  if (const Value* days = table.find("days")) {
+    limits.time = above_zero(*days, seconds(days->as_number(0, 1e5) * 24 * 3600));
+  }
+  return limits;
 }
 
-std::vector<MixEntry> read_mix(const StudyFile& file) {
-  const Value& document = file.document;
-  LatencyLimits common;
-  if (const Value* limits = document.find("limits")) {
-    limits->allow_keys({"ttft", "tpot"});
-    common = read_limits(*limits, {});
+/// Workloads that say the same of their model share it, and so its servers and layout.
+std::size_t read_model(const Value& workload, const StudyFile& file,
+                       std::vector<std::string>& known, Plan& plan) {
+  const Value keys = overlaid(file.document, workload);
+  const Value& name = (workload.find("model") != nullptr ? workload : file.document).at("model");
+  ServedModel model = read_served_model(name, keys, file);
+  model.search_layouts |= keys.find("layout") == nullptr;
+  std::string identity = model.deployment.model.source;
+  for (const std::string& key : deployment_keys) {
+    identity += keys.find(key) != nullptr ? key + to_json(keys.at(key)) : "";
   }
-  const std::vector<Value> tables = one_or_more(document.at("workload"));
+  const auto position =
+      static_cast<std::size_t>(std::ranges::find(known, identity) - known.begin());
+  if (position == known.size()) {
+    known.push_back(identity);
+    plan.models.push_back(std::move(model));
+  }
+  return position;
+}
+
+void read_mix(const StudyFile& file, const LatencyLimits& common, Plan& plan) {
+  const std::vector<Value> tables = one_or_more(file.document.at("workload"));
   if (tables.size() > most_workloads) {
     tables.back().fail(fmt::format("a mix takes at most {} workloads; merge some", most_workloads));
   }
-  std::vector<MixEntry> mix;
+  std::vector<std::string> known_models;
   double total = 0;
   for (const Value& table : tables) {
-    table.allow_keys({"input", "output", "requests", "share", "ttft", "tpot"});
+    table.allow_keys(concatenated(
+        {{"input", "output", "requests", "share", "model"}, latency_keys(), deployment_keys}));
     const bool alone = tables.size() == 1 && table.find("share") == nullptr;
-    mix.push_back({read_traffic(table, file), alone ? 1 : table.at("share").as_number(1e-9, 1e12),
-                   read_limits(table, common)});
-    total += mix.back().share;
+    plan.mix.push_back(
+        {read_traffic(table, file), alone ? 1 : table.at("share").as_number(1e-9, 1e12),
+         read_latency_limits(table, common), read_model(table, file, known_models, plan)});
+    total += plan.mix.back().share;
   }
-  for (MixEntry& entry : mix) {
+  for (MixEntry& entry : plan.mix) {
     entry.share /= total;
   }
-  return mix;
+}
+
+void read_training(const StudyFile& file, const Value& limits, Plan& plan) {
+  const Value& document = file.document;
+  for (const std::string& key :
+       concatenated({{"workload", "concurrency", "demand"}, deployment_keys})) {
+    if (const Value* given = document.find(key)) {
+      given->fail("this is for serving; a plan with [training] does without it");
+    }
+  }
+  limits.allow_keys({"budget", "power", "days"});
+  const Value& table = document.at("training");
+  table.allow_keys(training_task_keys());
+  plan.training = read_training_task(table);
+  if (const Value* days = limits.find("days"); days != nullptr && !plan.training->tokens) {
+    days->fail("a deadline needs the size of the job; add `tokens` to [training]");
+  }
+  plan.models = {read_served_model(document.at("model"), document, file)};
 }
 
 std::vector<int> read_concurrencies(const Value& value) {
@@ -86,13 +131,20 @@ StudyFile open_plan(const std::string& name) {
 Plan read_plan(const StudyFile& file, const FabricSource& command_line) {
   const Value& document = file.document;
   Plan plan{.heading = read_heading(file)};
-  document.allow_keys(concatenated({heading_keys,
-                                    deployment_keys,
-                                    {"model", "concurrency", "workload", "limits", "demand",
-                                     "economics", "prices", "candidate"}}));
-  plan.model = read_served_model(document.at("model"), document, file);
-  plan.model.search_layouts |= document.find("layout") == nullptr;
-  plan.mix = read_mix(file);
+  document.allow_keys(
+      concatenated({heading_keys,
+                    deployment_keys,
+                    {"model", "concurrency", "workload", "limits", "demand", "economics", "prices",
+                     "candidate", "design", "tune", "training"}}));
+  const Value limits = document.find("limits") != nullptr ? document.at("limits") : Value::table();
+  if (document.find("training") != nullptr) {
+    read_training(file, limits, plan);
+  } else {
+    limits.allow_keys(concatenated({latency_keys(), {"budget", "power"}}));
+    read_mix(file, read_latency_limits(limits, {}), plan);
+  }
+  plan.limits = read_purchase_limits(limits);
+  plan.tuning = read_tuning(document);
   if (const Value* concurrency = document.find("concurrency")) {
     plan.concurrencies = read_concurrencies(*concurrency);
   }

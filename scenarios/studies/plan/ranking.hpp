@@ -4,6 +4,7 @@
 #include <string>
 #include <vector>
 
+#include "scenarios/studies/measure_next.hpp"
 #include "scenarios/studies/plan/search.hpp"
 #include "scenarios/studies/sample.hpp"
 
@@ -19,7 +20,9 @@ struct Option {
   TokenCost cost_parts;
   /// Per million output tokens, at the plan's utilisation of the system's own throughput.
   Figure cost;
-  /// Copies of the fabric that meet the demand; one without a demand.
+  /// The same with stock settings, if those meet the limits.
+  std::optional<double> stock_cost;
+  /// Copies of the fabric that meet the demand. Each model has its own, and at least one.
   double servers = 1;
   /// Per million output tokens when those whole servers serve the demand and no more.
   double cost_at_demand = 0;
@@ -29,6 +32,14 @@ struct Option {
   std::optional<Figure> break_even_price;
   /// That its tokens really cost less than the winner's. Empty for the winner.
   std::optional<double> chance_cheaper;
+  /// Above which buying beats renting: of this and the best option of the other kind. Empty if
+  /// there is none, or renting always wins.
+  std::optional<double> break_even_utilisation;
+  /// Whether no other system for sale is both as cheap and as fast.
+  bool on_front = false;
+  /// Of a training job whose tokens are known.
+  std::optional<Duration> job_time;
+  std::optional<double> job_cost;
 };
 
 /// The least change in one input that gives another winner.
@@ -37,6 +48,16 @@ struct Flip {
   /// The input times this.
   double factor = 1;
   std::string winner;
+};
+
+/// The two leaders' costs if something that the user has not said were otherwise. Empty for one
+/// that then misses the limits.
+struct UnstatedCosts {
+  std::string name;
+  std::optional<double> winner;
+  std::optional<double> runner_up;
+
+  [[nodiscard]] bool keeps_lead() const { return winner && (!runner_up || winner <= runner_up); }
 };
 
 /// How firm the first place is.
@@ -49,6 +70,8 @@ struct Contest {
   double chance_to_stay_ahead = 0;
   /// The smallest change first. An input that must move more than tenfold is left out.
   std::vector<Flip> flips;
+  std::vector<UnstatedCosts> unstated;
+  std::vector<NextMeasurement> measure_next;
 };
 
 struct Ranking {
@@ -64,6 +87,12 @@ struct Ranking {
   Warnings warnings;
 };
 
+/// Also rejects what passes the limits of the purchase.
 Ranking rank(const Plan& plan, SearchResult found);
+
+/// What to buy and how sure that is, in a few plain sentences.
+std::vector<std::string> answer_of(const Plan& plan, const Ranking& ranking);
+/// "the price of hgx-h100 is 12% lower".
+std::string change_text(const Flip& flip);
 
 }  // namespace fabricast

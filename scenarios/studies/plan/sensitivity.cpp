@@ -79,20 +79,21 @@ Lever economic_lever(std::string name, double Economics::* figure, double highes
 
 std::vector<Lever> levers_of(const Plan& plan, const std::vector<const Option*>& options) {
   std::vector<Lever> levers{
-      price_lever(options[0]),
-      price_lever(options[1]),
+      price_lever(options[0]), price_lever(options[1]),
       economic_lever("lifetime", &Economics::lifetime_years),
       economic_lever("utilisation", &Economics::utilisation, 1 / plan.economics.utilisation),
-      economic_lever("price of electricity", &Economics::electricity_per_kwh),
-      // Beyond the first point that passed a limit, nothing was simulated.
-      {"latency allowed",
-       [&plan](Inputs& inputs, const Option& option, double factor) {
-         inputs.output_tok_s *=
-             tok_s_within(plan.mix, option.offer, factor) / tok_s_within(plan.mix, option.offer, 1);
-       },
-       1.25}};
+      economic_lever("price of electricity", &Economics::electricity_per_kwh)};
+  if (!plan.training) {
+    // Beyond the first point that passed a limit, nothing was simulated.
+    levers.push_back({"latency allowed",
+                      [&plan](Inputs& inputs, const Option& option, double factor) {
+                        inputs.output_tok_s *= tok_s_within(plan.mix, option.offer, factor) /
+                                               tok_s_within(plan.mix, option.offer, 1);
+                      },
+                      1.25});
+  }
   for (std::size_t index = 0; index < plan.mix.size() && plan.mix.size() > 1; ++index) {
-    levers.push_back({"number of " + lengths_text(plan.mix[index].lengths) + " requests",
+    levers.push_back({"number of " + plan.workload_name(index) + " requests",
                       [&plan, index](Inputs& inputs, const Option& option, double factor) {
                         std::vector<MixEntry> mix = plan.mix;
                         mix[index].share *= factor;

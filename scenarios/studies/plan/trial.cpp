@@ -1,10 +1,14 @@
 #include "scenarios/studies/plan/trial.hpp"
 
 #include <algorithm>
+#include <tuple>
+#include <utility>
 
 #include <fmt/core.h>
 
 #include "scenarios/studies/time_shares.hpp"
+#include "scenarios/studies/words.hpp"
+#include "topologies/catalog/catalog.hpp"
 
 namespace fabricast {
 namespace {
@@ -16,22 +20,78 @@ constexpr int flat_doublings = 2;
 /// How closely the search finds the most clients within the limits.
 constexpr double resolution = 1.03;
 
-double strain_of(Duration latency, std::optional<Duration> limit) {
-  return limit ? latency / *limit : 0;
+double strain_of(const RunPoint& run, const LatencyLimits& limits, Latency which) {
+  return limits[which] ? run.waits[which] / *limits[which] : 0;
+}
+
+Latency most_strained_wait(const RunPoint& run, const LatencyLimits& limits) {
+  return std::ranges::max(all_latencies, {},
+                          [&](Latency which) { return strain_of(run, limits, which); });
+}
+
+/// So that a run counts the requests within the limits: the percentiles', or else the means'.
+Deployment counting_within(Deployment deployment, const LatencyLimits& limits) {
+  for (const auto& [key, mean, tail] : {std::tuple("ttft_limit", Latency::ttft, Latency::ttft_p99),
+                                        {"tpot_limit", Latency::tpot, Latency::tpot_p99}}) {
+    const std::optional<Duration> limit = limits[tail] ? limits[tail] : limits[mean];
+    if (limit && deployment.serving.find(key) == nullptr) {
+      deployment.serving.set(key, exact_text(*limit));
+    }
+  }
+  return deployment;
+}
+
+/// Adds what the chosen point of one workload has to say.
+void add_run(const Trial& trial, const MixEntry& entry, std::size_t index, Detail detail,
+             Offer& offer) {
+  const Predictor& predictor = trial.predictor();
+  const Deployment deployment = counting_within(trial.variant().deployment, entry.limits);
+  const Workload workload = combined(entry.lengths, {.clients = offer.point.runs[index].clients});
+  const Prediction run = predictor.predict(deployment, workload);
+  const double weight = offer.point.time_shares[index];
+  offer.point.runs[index].within_limits = run.within_limits;
+  offer.runs[entry.model].time_share += weight;
+  if (detail == Detail::errors) {
+    for (const auto& [source, term] : predictor.error_terms(deployment, workload, run)) {
+      offer.terms[source] += weight * term;
+    }
+  }
+  for (const TimeSharePart& part : time_share_parts) {
+    offer.shares.*part.share += weight * run.shares.*part.share;
+  }
+  const Fabric& fabric = predictor.fabric();
+  offer.communication_share += weight * run.communication_share;
+  offer.below_rating += below_rating(fabric.spec(), run) * weight;
+  offer.warnings.add(run.warnings);
+  if (weight == std::ranges::max(offer.point.time_shares)) {
+    offer.bottleneck = run.bottleneck;
+  }
+  if (std::cmp_less(run.gpu_count(), fabric.gpu_count())) {
+    offer.warnings.add(fmt::format("{} pays for {} GPUs, but its layout uses only {}",
+                                   fabric.spec().id, fabric.gpu_count(), run.gpu_count()));
+  }
 }
 
 }  // namespace
 
-Trial::Trial(const Plan& plan, Predictor predictor, Deployment deployment)
-    : plan_(plan), predictor_(std::move(predictor)), deployment_(std::move(deployment)) {}
+Trial::Trial(const Plan& plan, std::size_t model, Predictor predictor, Variant variant)
+    : plan_(plan), model_(model), predictor_(std::move(predictor)), variant_(std::move(variant)) {
+  std::ranges::copy_if(plan.mix, std::back_inserter(mix_),
+                       [&](const MixEntry& entry) { return entry.model == model; });
+}
 
 RunPoint Trial::simulate(const MixEntry& entry, int clients) {
   const Prediction run =
-      predictor_.predict(deployment_, combined(entry.lengths, {.clients = clients}));
+      predictor_.predict(variant_.deployment, combined(entry.lengths, {.clients = clients}));
   curves_.layout = run.layout;
   max_batch_tokens_ = run.scheduler.max_batch_tokens;
-  return {clients, run.output_tok_s, run.ttft, run.tpot,
-          std::max(strain_of(run.ttft, entry.limits.ttft), strain_of(run.tpot, entry.limits.tpot))};
+  RunPoint point{.clients = clients,
+                 .output_tok_s = run.output_tok_s,
+                 .waits = {{run.ttft, run.tpot, run.ttft_p99, run.tpot_p99}},
+                 .requests = run.scheduler.requests,
+                 .prefix_hit_rate = run.prefix_hit_rate};
+  point.strain = strain_of(point, entry.limits, most_strained_wait(point, entry.limits));
+  return point;
 }
 
 std::vector<RunPoint> Trial::climb(const MixEntry& entry) {
@@ -41,9 +101,9 @@ std::vector<RunPoint> Trial::climb(const MixEntry& entry) {
   if (!curve.empty()) {
     return curve;
   }
-  const int replicas = deployment_.layout.replicas;
+  const int replicas = variant_.deployment.layout.replicas;
   const int most = std::min(most_clients, replicas * most_clients_per_replica);
-  const int stages = deployment_.layout.pp;
+  const int stages = variant_.deployment.layout.pp;
   double best = 0;
   for (int clients = replicas, flat = 0; clients <= most && flat < flat_doublings; clients *= 2) {
     const RunPoint& point = curve.emplace_back(simulate(entry, clients));
@@ -61,12 +121,14 @@ std::vector<RunPoint> Trial::climb(const MixEntry& entry) {
 }
 
 void Trial::climb() {
-  std::vector<std::vector<RunPoint>> workloads(plan_.mix.size());
+  std::vector<std::vector<RunPoint>> workloads(mix_.size());
   try {
-    std::ranges::transform(plan_.mix, workloads.begin(),
+    std::ranges::transform(mix_, workloads.begin(),
                            [&](const MixEntry& entry) { return climb(entry); });
     curves_.workloads = std::move(workloads);
-    curves_.attention_dp = has_attention_dp(deployment_, predictor_.fabric());
+    curves_.attention_dp = has_attention_dp(variant_.deployment, predictor_.fabric());
+    curves_.tuned = variant_.tuned;
+    best_tok_s_ = mixed_peak(true);
   } catch (const DoesNotFit& error) {
     refusal_ = error.what();
   } catch (const InputError& error) {
@@ -75,18 +137,13 @@ void Trial::climb() {
 }
 
 void Trial::refine(double rival_tok_s) {
-  if (!plan_.concurrencies.empty() || best_tok_s() == 0) {
+  if (!plan_.concurrencies.empty() || best_tok_s_ == 0 || refined_ ||
+      mixed_peak(false) <= rival_tok_s) {
     return;
   }
-  std::vector<double> ceilings(plan_.mix.size());
-  std::ranges::transform(curves_.workloads, ceilings.begin(), [](const auto& curve) {
-    return std::ranges::max(curve, {}, &RunPoint::output_tok_s).output_tok_s;
-  });
-  if (mixed_tok_s(plan_.mix, ceilings) <= rival_tok_s) {
-    return;
-  }
-  const int replicas = deployment_.layout.replicas;
-  for (std::size_t index = 0; index < plan_.mix.size(); ++index) {
+  refined_ = true;
+  const int replicas = variant_.deployment.layout.replicas;
+  for (std::size_t index = 0; index < mix_.size(); ++index) {
     std::vector<RunPoint>& curve = curves_.workloads[index];
     for (auto beyond = curve.end() - 1; !beyond->meets_limits();) {
       const int low = (beyond - 1)->clients / replicas;
@@ -94,46 +151,22 @@ void Trial::refine(double rival_tok_s) {
       if (high - low < 2 || high <= low * resolution) {
         break;
       }
-      beyond = curve.insert(beyond, simulate(plan_.mix[index], (low + high) / 2 * replicas));
+      beyond = curve.insert(beyond, simulate(mix_[index], (low + high) / 2 * replicas));
       beyond += beyond->meets_limits() ? 1 : 0;
     }
   }
+  best_tok_s_ = mixed_peak(true);
 }
 
-double Trial::best_tok_s() const {
-  const std::vector<OperatingPoint> points = operating_points(plan_.mix, curves_);
-  return points.empty() ? 0 : points.back().output_tok_s;
-}
-
-Offer Trial::offer() const {
-  Offer offer{.point = operating_points(plan_.mix, curves_).back()};
-  const std::vector<double>& weights = offer.point.time_shares;
-  std::ptrdiff_t used = 0;
-  for (std::size_t index = 0; index < plan_.mix.size(); ++index) {
-    const Workload workload =
-        combined(plan_.mix[index].lengths, {.clients = offer.point.runs[index].clients});
-    const Prediction run = predictor_.predict(deployment_, workload);
-    const double weight = weights[index];
-    for (const auto& [source, term] : predictor_.error_terms(deployment_, workload, run)) {
-      offer.terms[source] += weight * term;
-    }
-    for (const TimeSharePart& part : time_share_parts) {
-      offer.shares.*part.share += weight * run.shares.*part.share;
-    }
-    offer.communication_share += weight * run.communication_share;
-    offer.below_rating += below_rating(predictor_.fabric().spec(), run) * weight;
-    used = std::ssize(run.layout.gpus) + std::ssize(run.prefill_gpus);
-    offer.warnings.add(run.warnings);
-    if (weight == std::ranges::max(weights)) {
-      offer.bottleneck = run.bottleneck;
+double Trial::mixed_peak(bool within_limits) const {
+  std::vector<double> peaks;
+  for (const std::vector<RunPoint>& curve : curves_.workloads) {
+    double& peak = peaks.emplace_back();
+    for (const RunPoint& run : curve) {
+      peak = run.meets_limits() || !within_limits ? std::max(peak, run.output_tok_s) : peak;
     }
   }
-  const Fabric& fabric = predictor_.fabric();
-  if (used < fabric.gpu_count()) {
-    offer.warnings.add(fmt::format("{} pays for {} GPUs, but its layout uses only {}",
-                                   fabric.spec().id, fabric.gpu_count(), used));
-  }
-  return offer;
+  return std::ranges::min(peaks) > 0 ? mixed_tok_s(mix_, peaks) : 0;
 }
 
 std::size_t Trial::most_strained() const {
@@ -144,14 +177,34 @@ std::size_t Trial::most_strained() const {
 double Trial::least_strain() const { return curves_.workloads[most_strained()].front().strain; }
 
 std::string Trial::violation() const {
-  const MixEntry& entry = plan_.mix[most_strained()];
+  constexpr ByLatency<std::string_view> names{{"TTFT", "TPOT", "p99 TTFT", "p99 TPOT"}};
+  const MixEntry& entry = mix_[most_strained()];
   const RunPoint& run = curves_.workloads[most_strained()].front();
-  const bool first_token = run.strain == strain_of(run.ttft, entry.limits.ttft);
+  const Latency which = most_strained_wait(run, entry.limits);
   return fmt::format(
-      "too slow: at best {} is {} on {} ({}, concurrency {}), over the limit of {:.10g} ms",
-      first_token ? "TTFT" : "TPOT", to_text(first_token ? run.ttft : run.tpot),
-      lengths_text(entry.lengths), layout_text(curves_.layout, curves_.attention_dp), run.clients,
-      in_ms(first_token ? *entry.limits.ttft : *entry.limits.tpot));
+      "too slow: at best {} is {} on {} ({}, concurrency {}), {} over the {} limit of {:.10g} ms",
+      names[which], to_text(run.waits[which]), lengths_text(entry.lengths),
+      layout_text(curves_.layout, curves_.attention_dp), run.clients, share_text(run.strain - 1),
+      latency_names(which), in_ms(*entry.limits[which]));
+}
+
+Offer offer_of(const Plan& plan, const std::vector<const Trial*>& chosen, Detail detail) {
+  LayoutCurves together = chosen.front()->curves();
+  together.workloads.clear();
+  std::vector<std::size_t> taken(chosen.size());
+  for (const MixEntry& entry : plan.mix) {
+    together.workloads.push_back(chosen[entry.model]->curves().workloads[taken[entry.model]++]);
+  }
+  Offer offer{.point = operating_points(plan.mix, together).back(), .curves = {together}};
+  for (const Trial* trial : chosen) {
+    const LayoutCurves& curves = trial->curves();
+    offer.runs.push_back({trial->model(), trial->variant(), curves.layout, curves.attention_dp,
+                          layout_text(curves.layout, curves.attention_dp), 0});
+  }
+  for (std::size_t index = 0; index < plan.mix.size(); ++index) {
+    add_run(*chosen[plan.mix[index].model], plan.mix[index], index, detail, offer);
+  }
+  return offer;
 }
 
 }  // namespace fabricast

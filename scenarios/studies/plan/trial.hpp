@@ -7,11 +7,12 @@
 
 namespace fabricast {
 
-/// The search for each workload's best concurrency, on one candidate under one layout.
+/// The search for the best concurrency of each of one model's workloads, on one candidate under
+/// one layout and its settings.
 class Trial {
  public:
   /// `plan` must outlive the trial.
-  Trial(const Plan& plan, Predictor predictor, Deployment deployment);
+  Trial(const Plan& plan, std::size_t model, Predictor predictor, Variant variant);
 
   /// Tries the plan's concurrencies, or else doubles the clients until a limit is passed or
   /// throughput stops growing.
@@ -24,11 +25,12 @@ class Trial {
   [[nodiscard]] const std::string& invalid() const { return invalid_; }
   [[nodiscard]] const std::string& refusal() const { return refusal_; }
 
+  [[nodiscard]] std::size_t model() const { return model_; }
+  [[nodiscard]] const Variant& variant() const { return variant_; }
+  [[nodiscard]] const Predictor& predictor() const { return predictor_; }
   [[nodiscard]] const LayoutCurves& curves() const { return curves_; }
   /// Zero if some workload never meets its limits.
-  [[nodiscard]] double best_tok_s() const;
-  /// For the best point, which must exist.
-  [[nodiscard]] Offer offer() const;
+  [[nodiscard]] double best_tok_s() const { return best_tok_s_; }
 
   // With the fewest clients tried, in a trial that ran: the greatest strain, and that in words.
   [[nodiscard]] double least_strain() const;
@@ -37,16 +39,27 @@ class Trial {
  private:
   [[nodiscard]] std::vector<RunPoint> climb(const MixEntry& entry);
   [[nodiscard]] RunPoint simulate(const MixEntry& entry, int clients);
+  [[nodiscard]] double mixed_peak(bool within_limits) const;
   [[nodiscard]] std::size_t most_strained() const;
 
   const Plan& plan_;
+  std::size_t model_;
+  /// The model's part of the plan's.
+  std::vector<MixEntry> mix_;
   Predictor predictor_;
-  Deployment deployment_;
+  Variant variant_;
   LayoutCurves curves_;
+  double best_tok_s_ = 0;
+  bool refined_ = false;
   /// Of the last run.
   int max_batch_tokens_ = 0;
   std::string invalid_;
   std::string refusal_;
 };
+
+enum class Detail { figures, errors };
+/// The best point of these trials together: one for each of the plan's models, each within its
+/// limits.
+Offer offer_of(const Plan& plan, const std::vector<const Trial*>& chosen, Detail detail);
 
 }  // namespace fabricast

@@ -45,7 +45,7 @@ TEST_CASE("a token's cost is the purchase over the busy lifetime, and electricit
   const TokenCost cost = token_cost(economics, {31'536, watts(3600)}, 1000);
   CHECK(cost.purchase == within(1e-12, 1));
   CHECK(cost.electricity == within(1e-12, 0.3));
-  CHECK(price_for_cost(economics, watts(3600), 1000, 2.3) == within(1e-12, 2 * 31'536));
+  CHECK(price_for_cost(economics, {0, watts(3600)}, 1000, 2.3) == within(1e-12, 2 * 31'536));
 }
 
 TEST_CASE("a mix shares a system's time") {
@@ -61,8 +61,8 @@ TEST_CASE("the search ends at the latency limits, and no fixed choice does much 
   const Option& best = ranking.options.at(0);
   const OperatingPoint& point = best.offer.point;
   for (const RunPoint& run : point.runs) {
-    CHECK(run.tpot <= milliseconds(25));
-    CHECK(run.ttft <= milliseconds(200));
+    CHECK(run.waits[Latency::tpot] <= milliseconds(25));
+    CHECK(run.waits[Latency::ttft] <= milliseconds(200));
   }
   CHECK(point.runs[0].clients > point.clients);
   CHECK(point.runs[1].clients < point.clients);
