@@ -281,6 +281,7 @@ void add_sends(StepContext& step, int from, int to, const std::vector<Pass>& sen
                const std::vector<Pass>& received) {
   const std::vector<TrainingStage>& stages = step.whole.stages;
   std::vector<GpuList> pairs;
+  pairs.reserve(stages[from].gpus.size());
   for (std::size_t index = 0; index < stages[from].gpus.size(); ++index) {
     pairs.push_back({stages[from].gpus[index], stages[to].gpus[index]});
   }
