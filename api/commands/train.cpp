@@ -21,17 +21,17 @@ Value explanation_fields(const TrainingStep& step) {
                        {"optimiser_gb", in_gb(step.memory.optimiser)},
                        {"activations_gb", in_gb(step.memory.activations)},
                        {"buffers_gb", in_gb(step.memory.buffers)},
-                       {"forward_ms", in_ms(step.busy[Activity::forward])},
-                       {"recompute_ms", in_ms(step.busy[Activity::recompute])},
-                       {"backward_ms", in_ms(step.busy[Activity::backward])},
-                       {"optimiser_ms", in_ms(step.busy[Activity::optimiser])},
+                       {"forward_ms", in_ms(step.busy[StepActivity::forward])},
+                       {"recompute_ms", in_ms(step.busy[StepActivity::recompute])},
+                       {"backward_ms", in_ms(step.busy[StepActivity::backward])},
+                       {"optimiser_ms", in_ms(step.busy[StepActivity::optimiser])},
                        {"host_wait_ms", in_ms(step.host_wait)},
                        {"bubble_ms", in_ms(step.bubble)},
                        {"exposed_communication_ms", in_ms(step.time * step.communication_share)},
-                       {"tensor_collectives_ms", in_ms(step.busy[Activity::tensor])},
-                       {"gradient_collectives_ms", in_ms(step.busy[Activity::gradients])},
-                       {"weight_collectives_ms", in_ms(step.busy[Activity::weights])},
-                       {"pipeline_sends_ms", in_ms(step.busy[Activity::pipeline])}});
+                       {"tensor_collectives_ms", in_ms(step.busy[StepActivity::tensor])},
+                       {"gradient_collectives_ms", in_ms(step.busy[StepActivity::gradients])},
+                       {"weight_collectives_ms", in_ms(step.busy[StepActivity::weights])},
+                       {"pipeline_sends_ms", in_ms(step.busy[StepActivity::pipeline])}});
 }
 
 }  // namespace

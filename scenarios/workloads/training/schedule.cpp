@@ -75,7 +75,7 @@ class StageSchedule {
       const Latest prefetched =
           gathers && index + 1 < units_.size() ? gather(units_[index + 1]) : Latest();
       begin_unit(units_[index], 1, weights);
-      forward_blocks(units_[index], Activity::forward);
+      forward_blocks(units_[index], StepActivity::forward);
       weights = prefetched;
     }
     return {first, *computed_};
@@ -98,7 +98,7 @@ class StageSchedule {
       const bool recomputes = unit.is_layer && batches.recompute != Recompute::none;
       begin_unit(unit, recomputes ? 3 : 2, weights);
       if (recomputes) {
-        forward_blocks(unit, Activity::recompute);
+        forward_blocks(unit, StepActivity::recompute);
       }
       backward_blocks(unit, reduces);
       weights = prefetched;
@@ -116,10 +116,10 @@ class StageSchedule {
     }
     label_.unit = {};
     const bool sharded = whole_.shards(Strategy::zero1);
-    compute(Activity::optimiser, step_.costs.optimiser(trained / (sharded ? whole_.ranks : 1)),
+    compute(StepActivity::optimiser, step_.costs.optimiser(trained / (sharded ? whole_.ranks : 1)),
             exchanged_);
     if (sharded && !whole_.shards(Strategy::fsdp) && !gathers_late()) {
-      exchange_data(Activity::weights, Operation::all_gather, bf16_size * trained);
+      exchange_data(StepActivity::weights, Operation::all_gather, bf16_size * trained);
     }
   }
 
@@ -130,32 +130,33 @@ class StageSchedule {
 
   TaskId begin_pass(int micro_batch) {
     label_.micro_batch = micro_batch;
-    return compute(Activity::forward, Duration());
+    return compute(StepActivity::forward, Duration());
   }
 
   /// The host launches a layer while the GPU works on the one before.
   void begin_unit(const TrainedUnit& unit, double passes, Latest weights) {
     label_.unit = unit.name;
     if (unit.is_layer && step_.costs.launch() > Duration()) {
-      launched_ = step_.graph.add_work(labelled(Activity::launch), step_.costs.launch() * passes,
-                                       {launched_, before_last_unit_});
+      launched_ =
+          step_.graph.add_work(labelled(StepActivity::launch), step_.costs.launch() * passes,
+                               {launched_, before_last_unit_});
     }
     before_last_unit_ = computed_;
     computed_ =
-        step_.graph.add_work(labelled(Activity::forward), {}, {computed_, launched_, weights});
+        step_.graph.add_work(labelled(StepActivity::forward), {}, {computed_, launched_, weights});
   }
 
-  void forward_blocks(const TrainedUnit& unit, Activity activity) {
+  void forward_blocks(const TrainedUnit& unit, StepActivity activity) {
     // Selective recomputation keeps what the collectives gave.
     const bool exchanges =
-        activity == Activity::forward || step_.batches.recompute == Recompute::full;
+        activity == StepActivity::forward || step_.batches.recompute == Recompute::full;
     for (const int kind : unit.blocks) {
       const BlockTimes& times = step_.times[kind];
       const bool split = exchanges && is_split(kind);
       if (split && trainer_.sequence_parallel) {
         computed_ = exchange_tensor(Operation::all_gather);
       }
-      compute(activity, activity == Activity::forward ? times.forward : times.recompute);
+      compute(activity, activity == StepActivity::forward ? times.forward : times.recompute);
       if (split && unit.is_layer) {
         computed_ = reduce_tensor();
       }
@@ -182,37 +183,37 @@ class StageSchedule {
       computed_ = exchange_tensor(Operation::all_gather);
     }
     if (!split || !trainer_.overlaps_input_gradient) {
-      compute(Activity::backward,
+      compute(StepActivity::backward,
               times.backward_before + times.input_gradient + times.weight_gradient);
       computed_ = split ? reduce_tensor() : computed_;
       return;
     }
-    compute(Activity::backward, times.backward_before);
+    compute(StepActivity::backward, times.backward_before);
     // Only a slice of the block's input was kept, and its weights' gradient needs all of it.
     const Latest input =
         trainer_.sequence_parallel ? exchange_tensor(Operation::all_gather) : Latest();
-    compute(Activity::backward, times.input_gradient);
+    compute(StepActivity::backward, times.input_gradient);
     const Latest reduced = reduce_tensor();
-    compute(Activity::backward, times.weight_gradient, input);
-    compute(Activity::backward, Duration(), reduced);
+    compute(StepActivity::backward, times.weight_gradient, input);
+    compute(StepActivity::backward, Duration(), reduced);
   }
 
   [[nodiscard]] bool is_split(int kind) const {
     return whole_.job.tp > 1 && !whole_.blocks[kind].shard.matrices.empty();
   }
 
-  [[nodiscard]] StepGraph::Label labelled(Activity activity) const {
+  [[nodiscard]] StepGraph::Label labelled(StepActivity activity) const {
     return {activity, label_.stage, label_.micro_batch, label_.unit};
   }
 
-  TaskId compute(Activity activity, Duration length, Latest after = {}) {
+  TaskId compute(StepActivity activity, Duration length, Latest after = {}) {
     computed_ = step_.graph.add_work(labelled(activity), length, {computed_, after});
     return *computed_;
   }
 
   Latest exchange_tensor(Operation operation) {
     return tensor_exchanged_ = step_.graph.add_collective(
-               labelled(Activity::tensor), curve(tensor_groups_, operation, tensor_curves_),
+               labelled(StepActivity::tensor), curve(tensor_groups_, operation, tensor_curves_),
                whole_.hidden_state * step_.batches.tokens, {computed_, tensor_exchanged_});
   }
 
@@ -221,7 +222,7 @@ class StageSchedule {
                                                       : Operation::all_reduce);
   }
 
-  Latest exchange_data(Activity activity, Operation operation, Bytes size) {
+  Latest exchange_data(StepActivity activity, Operation operation, Bytes size) {
     if (size > Bytes()) {
       exchanged_ = step_.graph.add_collective(labelled(activity),
                                               curve(data_groups_, operation, data_curves_), size,
@@ -234,14 +235,14 @@ class StageSchedule {
     const bool narrow =
         unit.is_layer && trainer_.gathers_fp8 && whole_.job.precision == Precision::fp8;
     label_.unit = unit.name;
-    return exchange_data(Activity::weights, Operation::all_gather,
+    return exchange_data(StepActivity::weights, Operation::all_gather,
                          element_size(narrow ? DataType::fp8 : DataType::bf16) *
                              (whole_.shards(Strategy::fsdp) ? unit.parameters : unit.trained));
   }
 
   void reduce_bucket() {
     exchange_data(
-        Activity::gradients,
+        StepActivity::gradients,
         whole_.shards(Strategy::zero1) ? Operation::reduce_scatter : Operation::all_reduce,
         bucket_);
     bucket_ = {};
@@ -288,9 +289,9 @@ void add_sends(StepContext& step, int from, int to, const std::vector<Pass>& sen
   const CollectiveCurve& curve = step.curve(pairs, Operation::send);
   Latest send;
   for (int batch = 0; batch < step.batches.count; ++batch) {
-    send = step.graph.add_collective({Activity::pipeline, from, batch, from < to ? "on" : "back"},
-                                     curve, step.whole.kept_state * step.batches.tokens,
-                                     {sent[batch].last, send});
+    send = step.graph.add_collective(
+        {StepActivity::pipeline, from, batch, from < to ? "on" : "back"}, curve,
+        step.whole.kept_state * step.batches.tokens, {sent[batch].last, send});
     step.graph.add_dependency(received[batch].first, *send);
   }
 }

@@ -24,9 +24,9 @@ using Users = std::vector<std::pair<int, float>>;
 
 void add_span(Trace& trace, const StepGraph::Label& label, Duration start, Duration end) {
   const std::string activity = activity_names(label.activity);
-  const std::string stream = label.activity < Activity::launch    ? "kernels"
-                             : label.activity == Activity::launch ? "host"
-                                                                  : activity;
+  const std::string stream = label.activity < StepActivity::launch    ? "kernels"
+                             : label.activity == StepActivity::launch ? "host"
+                                                                      : activity;
   trace.add_span(fmt::format("stage {} {}", label.stage, stream),
                  label.unit.empty() ? activity
                                     : fmt::format("{} {}, micro-batch {}", activity, label.unit,
@@ -38,14 +38,14 @@ void add_span(Trace& trace, const StepGraph::Label& label, Duration start, Durat
 
 Duration ActivityTimes::kernels() const {
   const ActivityTimes& of = *this;
-  return of[Activity::forward] + of[Activity::recompute] + of[Activity::backward] +
-         of[Activity::optimiser];
+  return of[StepActivity::forward] + of[StepActivity::recompute] + of[StepActivity::backward] +
+         of[StepActivity::optimiser];
 }
 
 Duration ActivityTimes::collectives() const {
   const ActivityTimes& of = *this;
-  return of[Activity::tensor] + of[Activity::gradients] + of[Activity::weights] +
-         of[Activity::pipeline];
+  return of[StepActivity::tensor] + of[StepActivity::gradients] + of[StepActivity::weights] +
+         of[StepActivity::pipeline];
 }
 
 StepGraph::StepGraph(Fabric fabric, int stages, double overlap_loss)
@@ -118,7 +118,7 @@ Duration StepGraph::replay(Stretch stretch, Trace* trace) const {
   const auto start = [&](TaskId id) {
     const auto& [label, alone, exchange] = tasks_[id];
     starts[id] = engine.now();
-    if (label.activity == Activity::launch) {
+    if (label.activity == StepActivity::launch) {
       engine.start_delay(alone * stretch.launches, id);
     } else if (!with_collectives) {
       engine.start_delay(exchange < 0 ? alone : Duration(), id);

@@ -12,7 +12,7 @@
 namespace fabricast {
 
 /// What a task of a training step does: kernels, the host's launches, or a kind of collective.
-enum class Activity {
+enum class StepActivity {
   forward,
   recompute,
   backward,
@@ -23,7 +23,7 @@ enum class Activity {
   weights,
   pipeline
 };
-inline constexpr EnumNames<Activity, 9> activity_names{
+inline constexpr EnumNames<StepActivity, 9> activity_names{
     "activity",
     {"forward", "recompute", "backward", "optimiser", "launch", "tensor-parallel", "gradients",
      "weights", "pipeline"}};
@@ -32,8 +32,10 @@ inline constexpr EnumNames<Activity, 9> activity_names{
 struct ActivityTimes {
   std::array<Duration, activity_names.names.size()> times;
 
-  Duration& operator[](Activity activity) { return times.at(static_cast<std::size_t>(activity)); }
-  Duration operator[](Activity activity) const {
+  Duration& operator[](StepActivity activity) {
+    return times.at(static_cast<std::size_t>(activity));
+  }
+  Duration operator[](StepActivity activity) const {
     return times.at(static_cast<std::size_t>(activity));
   }
   [[nodiscard]] Duration kernels() const;
@@ -50,7 +52,7 @@ class StepGraph {
   using After = std::initializer_list<std::optional<TaskId>>;
 
   struct Label {
-    Activity activity = Activity::forward;
+    StepActivity activity = StepActivity::forward;
     int stage = 0;
     int micro_batch = 0;
     /// Must outlive the graph.

@@ -45,7 +45,7 @@ class Step {
       for (std::size_t index = 0; index < own.times.size(); ++index) {
         own.times.at(index) =
             extended([&](const StepGraph& graph) { return graph.busy()[stage].times.at(index); }) *
-            (static_cast<Activity>(index) > Activity::launch ? stretch_ : 1);
+            (static_cast<StepActivity>(index) > StepActivity::launch ? stretch_ : 1);
       }
       most = own.kernels() > most.kernels() ? own : most;
     }

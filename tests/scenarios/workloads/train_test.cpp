@@ -53,14 +53,14 @@ TEST_CASE("a collective slows the kernels beside it, and two on one link slow ea
   const Duration alone = curve(Operation::all_gather).time(gib(1));
 
   StepGraph graph(cache.fabric(), 2, 0.25);
-  graph.add_collective({Activity::weights}, curve(Operation::all_gather), gib(1), {});
-  const StepGraph::TaskId hidden = graph.add_work({Activity::forward}, alone / 2, {});
+  graph.add_collective({StepActivity::weights}, curve(Operation::all_gather), gib(1), {});
+  const StepGraph::TaskId hidden = graph.add_work({StepActivity::forward}, alone / 2, {});
   CHECK(graph.replay({}) / alone == within(1e-3, 1));
-  graph.add_work({Activity::forward}, alone, {hidden});
+  graph.add_work({StepActivity::forward}, alone, {hidden});
   CHECK(graph.replay({}) / alone == within(1e-3, 1.75));
   CHECK(graph.replay({.collectives = 0}) / alone == within(1e-9, 1.5));
 
-  graph.add_collective({Activity::gradients, 1}, curve(Operation::reduce_scatter), gib(1), {});
+  graph.add_collective({StepActivity::gradients, 1}, curve(Operation::reduce_scatter), gib(1), {});
   CHECK(graph.replay({}) / alone == within(0.03, 2));
 }
 
@@ -95,23 +95,24 @@ TEST_CASE("each strategy shards more, and moves what it must") {
   CHECK(ddp.memory.optimiser / zero1.memory.optimiser == within(1e-9, 8));
   CHECK(zero1.memory.gradients / zero2.memory.gradients == within(1e-9, 8));
   CHECK(zero2.memory.weights / fsdp.memory.weights == within(1e-9, 8));
-  CHECK(ddp.busy[Activity::weights] == Duration());
-  CHECK(zero2.busy[Activity::gradients] / zero1.busy[Activity::gradients] == within(1e-9, 2));
+  CHECK(ddp.busy[StepActivity::weights] == Duration());
+  CHECK(zero2.busy[StepActivity::gradients] / zero1.busy[StepActivity::gradients] ==
+        within(1e-9, 2));
   // Both passes of both micro-batches gather the layers.
-  CHECK(fsdp.busy[Activity::weights] / zero2.busy[Activity::weights] == within(0.1, 3.75));
+  CHECK(fsdp.busy[StepActivity::weights] / zero2.busy[StepActivity::weights] == within(0.1, 3.75));
 }
 
 TEST_CASE("a trainer that does not overlap pays for all of its gradients") {
   const std::string job = R"("strategy": "zero1", "tp": 2, "micro_batches": 4, "trainer": )";
   const auto hidden_share = [&](const std::string& trainer) {
     const TrainingStep step = step_with(job + trainer);
-    const Duration data = step.busy[Activity::gradients] + step.busy[Activity::weights];
-    return 1 - (step.time * step.communication_share - step.busy[Activity::tensor]) / data;
+    const Duration data = step.busy[StepActivity::gradients] + step.busy[StepActivity::weights];
+    return 1 - (step.time * step.communication_share - step.busy[StepActivity::tensor]) / data;
   };
   CHECK(hidden_share(R"("llmq")") > 0.4);
   const TrainingStep megatron =
       step_with(R"("strategy": "ddp", "trainer": "megatron-2022")", hgx(), small_model());
-  CHECK(megatron.time * megatron.communication_share / megatron.busy[Activity::gradients] ==
+  CHECK(megatron.time * megatron.communication_share / megatron.busy[StepActivity::gradients] ==
         within(1e-6, 1));
 }
 
@@ -123,7 +124,7 @@ TEST_CASE("recomputation trades time for memory, and fp8 speeds the layers") {
   CHECK(selective.time < full.time);
   CHECK(none.memory.activations > selective.memory.activations);
   CHECK(selective.memory.activations > full.memory.activations);
-  CHECK(full.busy[Activity::recompute] / full.busy[Activity::forward] == within(0.1, 0.92));
+  CHECK(full.busy[StepActivity::recompute] / full.busy[StepActivity::forward] == within(0.1, 0.92));
   CHECK(step_with("").time <= none.time);
   CHECK(none.time / step_with(R"("precision": "fp8")").time == within(0.2, 1.3));
   CHECK(step_with(R"("precision": "fp16")").time == step_with("").time);
@@ -166,7 +167,7 @@ TEST_CASE("LoRA fits where full training does not, and hardly needs the fabric")
   // Llama's four matrices of a layer have 69,632 inputs and outputs between them.
   CHECK(in_bytes(lora.memory.gradients) == within(1e-9, 2.0 * 16 * 69632 * 32));
   CHECK(lora.communication_share < 0.05);
-  CHECK(lora.busy[Activity::backward] < step_with("").busy[Activity::backward]);
+  CHECK(lora.busy[StepActivity::backward] < step_with("").busy[StepActivity::backward]);
   CHECK_CONTAINS(lora.warnings.messages().back(), "no measurement checks LoRA");
   CHECK(deviation_of(lora.terms) > deviation_of(step_with("").terms));
 }
