@@ -11,12 +11,11 @@ namespace fabricast {
 inline double quantile(std::vector<double> values, double share) {
   values.resize(std::max<std::size_t>(values.size(), 1));
   const double rank = share * static_cast<double>(values.size() - 1);
-  const auto at = [&](double index) {
-    const auto position = values.begin() + static_cast<std::ptrdiff_t>(index);
-    std::ranges::nth_element(values, position);
-    return *position;
-  };
-  return std::lerp(at(rank), at(std::ceil(rank)), rank - std::floor(rank));
+  const auto below = values.begin() + static_cast<std::ptrdiff_t>(rank);
+  std::ranges::nth_element(values, below);
+  const double beyond = rank - std::floor(rank);
+  return beyond > 0 ? std::lerp(*below, *std::min_element(below + 1, values.end()), beyond)
+                    : *below;
 }
 inline double median(std::vector<double> values) { return quantile(std::move(values), 0.5); }
 inline double mean(const std::vector<double>& values) {

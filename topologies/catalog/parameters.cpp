@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <unordered_map>
 
 #include "base/embedded.hpp"
 #include "base/files.hpp"
@@ -66,9 +67,15 @@ const std::vector<ParameterDefinition>& parameter_definitions() {
 const ParameterDefinition& definition_of(std::string_view key, const std::string& place) {
   const std::string_view name = key.substr(0, key.find('.'));
   const auto& definitions = parameter_definitions();
-  const auto exact = std::ranges::find(definitions, name, &ParameterDefinition::name);
-  if (exact != definitions.end()) {
-    return *exact;
+  static const auto by_name = [&] {
+    std::unordered_map<std::string_view, const ParameterDefinition*> all;
+    for (const ParameterDefinition& definition : definitions) {
+      all.emplace(definition.name, &definition);
+    }
+    return all;
+  }();
+  if (const auto exact = by_name.find(name); exact != by_name.end()) {
+    return *exact->second;
   }
   std::vector<std::string> known(definitions.size());
   std::ranges::transform(definitions, known.begin(), &ParameterDefinition::name);
