@@ -2,6 +2,8 @@
 
 #include <algorithm>
 #include <bit>
+#include <limits>
+#include <map>
 
 #include <fmt/core.h>
 
@@ -49,35 +51,27 @@ std::vector<Layout> dense_layouts(const Deployment& deployment, const Fabric& fa
   return layouts;
 }
 
-/// A run with a fifth of the usual requests is mostly its start and end, which cost one layout
-/// more than another, so the margin is wide.
-void drop_hopeless(std::vector<Deployment>& deployments, const Predictor& predictor,
-                   const Workload& workload) {
-  constexpr int fewest_clients = 32;
-  constexpr int requests_per_client = 2;
-  constexpr double margin = 0.8;
-  if (deployments.size() < 3 || workload.log || workload.clients.value_or(0) < fewest_clients ||
-      settings_of(deployments.front(), predictor.fabric()).requests) {
-    return;
+/// What a full run is not expected to pass, going by one with a single request for each client.
+double ceiling_tok_s(Deployment brief, const Predictor& predictor, const Workload& workload) {
+  // The start and end of so short a run weigh more, above all in a pipeline.
+  constexpr double headroom = 1.15;
+  const ServingSettings settings = settings_of(brief, predictor.fabric());
+  if (!workload.clients || workload.log || settings.requests || settings.length_spread > 0 ||
+      settings.length_variation > 0 || settings.separates_prefill()) {
+    return std::numeric_limits<double>::infinity();
   }
-  std::vector<double> rates;
-  for (Deployment brief : deployments) {
-    brief.serving.set("requests", requests_per_client * *workload.clients);
-    try {
-      rates.push_back(predictor.predict(brief, workload).output_tok_s);
-    } catch (const std::runtime_error&) {
-      // If all are refused, all stay, and the full run says why.
-      rates.push_back(0);
-    }
+  brief.serving.set("requests", *workload.clients);
+  try {
+    const Prediction run = predictor.predict(brief, workload);
+    const double at_once =
+        std::min(run.memory.requests, 1.0 * run.scheduler.max_sequences * run.layout.replicas);
+    // Clients that had to queue may have left the last batch almost empty.
+    const double last_batch = at_once < *workload.clients ? at_once / *workload.clients : 0;
+    return run.output_tok_s * headroom * (1 + last_batch);
+  } catch (const std::runtime_error&) {
+    // The full run says why, if no other is left.
+    return 0;
   }
-  const double enough = margin * std::ranges::max(rates);
-  std::vector<Deployment> kept;
-  for (std::size_t index = 0; index < rates.size(); ++index) {
-    if (rates[index] >= enough) {
-      kept.push_back(std::move(deployments[index]));
-    }
-  }
-  deployments = std::move(kept);
 }
 
 }  // namespace
@@ -184,17 +178,26 @@ std::string layout_text(const Layout& layout, bool attention_dp) {
 
 Outcome fastest_run(const Predictor& predictor, const ServedModel& model,
                     const Workload& workload) {
-  std::vector<Deployment> deployments = deployments_to_try(model, predictor.fabric());
-  drop_hopeless(deployments, predictor, workload);
+  const std::vector<Deployment> deployments = deployments_to_try(model, predictor.fabric());
+  std::multimap<double, const Deployment*, std::greater<>> by_ceiling;
+  for (const Deployment& it : deployments) {
+    by_ceiling.emplace(deployments.size() > 1 ? ceiling_tok_s(it, predictor, workload) : 0, &it);
+  }
   Outcome outcome;
   const Deployment* fastest = nullptr;
   std::string invalid;
-  for (const Deployment& deployment : deployments) {
+  for (const auto& [ceiling, deployment] : by_ceiling) {
+    const double best = outcome.prediction ? outcome.prediction->output_tok_s : 0;
+    if (ceiling < best) {
+      break;
+    }
     try {
-      Prediction prediction = predictor.predict(deployment, workload);
-      if (fastest == nullptr || prediction.output_tok_s > outcome.prediction->output_tok_s) {
+      Prediction prediction = predictor.predict(*deployment, workload);
+      // The simpler layout wins a tie.
+      if (fastest == nullptr || prediction.output_tok_s > best ||
+          (prediction.output_tok_s == best && deployment < fastest)) {
         outcome.prediction = std::move(prediction);
-        fastest = &deployment;
+        fastest = deployment;
       }
     } catch (const DoesNotFit& error) {
       outcome.refusal = error.what();

@@ -10,6 +10,8 @@ namespace fabricast {
 namespace {
 
 constexpr double worth_asking = 0.03;
+/// Below this, a measurement of one side gives way to one of both that helps much more.
+constexpr double enough_alone = 0.1;
 
 ErrorTerms after_sweep(ErrorTerms terms) {
   for (auto& [source, term] : terms) {
@@ -61,7 +63,9 @@ std::vector<NextMeasurement> measure_next(const Contender& a, const Contender& b
   std::ranges::stable_sort(next, std::greater(), &NextMeasurement::narrows_by);
   // Measuring one side alone would only uncover errors that the two now share.
   const auto ask_both = [&](const char* what, const auto& command, double together) {
-    if (next.empty() && together >= worth_asking) {
+    const double best = next.empty() ? 0 : next.front().narrows_by;
+    if (best < enough_alone && together >= std::max(worth_asking, 2 * best)) {
+      next.clear();
       for (const Contender* side : {&a, &b}) {
         next.push_back({side->fabric, what, std::invoke(command, *side), together, together, true});
       }

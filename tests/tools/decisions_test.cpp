@@ -136,6 +136,11 @@ TEST_CASE("compare astera has every cell, claim and what-if") {
   for (const Value& what_if : output.at("what_ifs").items()) {
     CHECK(what_if.at("cells").as_number() == 120);
   }
+  CHECK(output.at("decision").items().at(0).as_text().starts_with("Buy "));
+  CHECK(output.at("leaders").at("efforts").items().size() == 3);
+  const Value& next = output.at("measure_next").items().at(0);
+  CHECK_CONTAINS(next.at("command").as_text(), "all_reduce_perf");
+  CHECK(next.at("narrows_by").as_number() < 1);
 }
 
 TEST_CASE("a copy of a shipped scenario runs from its path, with a figure for each claim") {

@@ -8,6 +8,7 @@
 
 #include "base/text.hpp"
 #include "scenarios/studies/plan/plan.hpp"
+#include "scenarios/studies/words.hpp"
 #include "topologies/catalog/catalog.hpp"
 
 namespace fabricast {
@@ -145,29 +146,31 @@ void add_tree(const Server& server, Value& keys) {
 std::pair<std::string, std::string> names_of(const Server& server) {
   const Tree& tree = server.tree;
   std::string id;
-  std::string name = fmt::format("{} socket{}", tree.sockets(), tree.sockets() > 1 ? "s" : "");
+  std::vector<std::string> features{counted(tree.leaves.size(), "socket")};
   const auto add = [&](bool wanted, const std::string& brief, const std::string& words) {
-    id += wanted ? "-" + brief : "";
-    name += wanted ? ", " + words : "";
+    if (wanted) {
+      id += "-" + brief;
+      features.push_back(words);
+    }
   };
   const int count = tree.parents();
   add(tree.chip == nullptr, "direct", "no switch");
   if (tree.chip != nullptr) {
     add(true, fmt::format("{}x{}", count, tree.chip->id),
         fmt::format("{} {}", count, tree.chip->name));
-    add(tree.root, "tree", "below one more");
+    add(tree.root, "tree", "one more above them");
     add(!tree.root && count > 1 && tree.leaves.front() > tree.leaves.back(),
         fmt::format("{}", fmt::join(tree.leaves, "+")),
-        fmt::format("placed {}", fmt::join(tree.leaves, "+")));
+        fmt::format("a split of {}", fmt::join(tree.leaves, "+")));
   }
   add(tree.uplinks > 1, fmt::format("{}up", tree.uplinks), fmt::format("{} uplinks", tree.uplinks));
-  add(tree.links == 1, "linked", "cross-linked");
+  add(tree.links == 1, "linked", "a cross-link");
   add(tree.links > 1, fmt::format("{}links", tree.links),
       fmt::format("{} cross-links", tree.links));
   add(server.bridges != NvlinkKind::none, nvlink_kind_names(server.bridges),
-      "bridged in " + nvlink_kind_names(server.bridges));
+      "bridges in " + nvlink_kind_names(server.bridges));
   add(server.nics > 0, fmt::format("{}nic", server.nics), fmt::format("{} NICs", server.nics));
-  return {id, name};
+  return {id, "the build with " + listed(features)};
 }
 
 class Designer {

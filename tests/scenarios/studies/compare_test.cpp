@@ -1,3 +1,4 @@
+#include <algorithm>
 #include <cmath>
 
 #include "base/toml.hpp"
@@ -176,6 +177,47 @@ TEST_CASE("the layout search covers the ways to fill a server, and finds the fas
     CHECK(*deployment.layout.tp * deployment.layout.pp * deployment.layout.replicas == 8);
     CHECK(predictor.predict(deployment, workload).output_tok_s <= fastest);
   }
+}
+
+TEST_CASE("short runs drop no layout that would have been the fastest") {
+  const Predictor predictor{Fabric(load_fabric_spec({.fabric = "dual-switch-144"}))};
+  for (const char* name : {"llama-3.1-70b", "qwen3-30b-a3b"}) {
+    const ServedModel model{name, {load_model(name)}, true};
+    // The last overflows the cache of some layouts.
+    for (const Workload& workload : {Workload{4000, 2, 3}, {100, 100, 20}, {30'000, 200, 48}}) {
+      double fastest = 0;
+      for (const Deployment& deployment : deployments_to_try(model, predictor.fabric())) {
+        error_of<DoesNotFit>([&] {
+          return fastest = std::max(fastest, predictor.predict(deployment, workload).output_tok_s);
+        });
+      }
+      CHECK(fastest_run(predictor, model, workload).throughput()->size == fastest);
+    }
+  }
+}
+
+TEST_CASE("a decision gives each side the same effort, and flips at its break-even price") {
+  const auto decision_at = [](double price) {
+    return *compare(scenario_of("fabrics = ['dual-switch-144', 'single-hop-320']\n"
+                                "models = 'qwen3-32b'\nworkloads = '2000/50'\nconcurrency = 16\n"
+                                "layout.tp = 8\nprices.dual-switch-144 = 1e5\n"
+                                "prices.single-hop-320 = " +
+                                std::to_string(price)))
+                .decision;
+  };
+  const PurchaseDecision decision = decision_at(1e5);
+  REQUIRE(decision.standings.size() == 3);
+  const Standing& stock = decision.standings[0];
+  CHECK(stock.gain.value > decision.standings[1].gain.value + 0.05);
+  CHECK(stock.gain.value > decision.standings[2].gain.value + 0.05);
+  CHECK(stock.chance > 0.9);
+  CHECK(std::ranges::count(decision.unstated, "Xeon hosts", &UnstatedGain::name) == 1);
+
+  const double even = decision.standings.back().break_even_price.value().value;
+  CHECK(decision_at(even * 0.99).standings.back().contender_leads());
+  const Standing dearer = decision_at(even * 1.001).standings.back();
+  CHECK_FALSE(dearer.contender_leads());
+  CHECK(dearer.chance < 0.6);
 }
 
 TEST_CASE("a bad scenario names the place, the cause and the fix") {

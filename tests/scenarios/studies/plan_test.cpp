@@ -3,15 +3,10 @@
 
 #include <fmt/core.h>
 
-#include "base/toml.hpp"
-#include "scenarios/studies/plan/ranking.hpp"
-#include "tests/support/checks.hpp"
+#include "tests/scenarios/studies/plans.hpp"
 
-namespace fabricast {
+namespace fabricast::testing {
 namespace {
-
-using testing::error_of;
-using testing::within;
 
 const std::string traffic = R"(
 model = "llama-3.1-8b"
@@ -20,23 +15,6 @@ limits = { ttft = "200 ms", tpot = "25 ms" }
 demand = { output_tok_s = 100_000 }
 )";
 const std::string replicas = traffic + "layout = { tp = 1, replicas = 8 }\n";
-
-std::string candidate(const std::string& fabric, double price) {
-  return fmt::format("[[candidate]]\nfabric = '{}'\nprice = {:f}\n", fabric, price);
-}
-
-Plan plan_of(const std::string& text) {
-  return read_plan({"p.toml", text, parse_toml(text, "p.toml")});
-}
-
-Ranking ranking_of(const std::string& text) {
-  const Plan plan = plan_of(text);
-  return rank(plan, search(plan));
-}
-
-std::string error_in(const std::string& text) {
-  return error_of([&] { return ranking_of(text); });
-}
 
 TEST_CASE("a token's cost is the purchase over the busy lifetime, and electricity") {
   const Economics economics{
@@ -149,6 +127,88 @@ pcie.acs = [false, true]
   CHECK_CONTAINS(reason("one (l4, pex89144, acs=true)"), "too slow");
 }
 
+TEST_CASE("a candidate over a limit is rejected with the limit and the excess") {
+  const auto reason = [](const std::string& limits) {
+    const Ranking ranking = ranking_of(
+        "model = 'llama-3.1-8b'\nworkload = { input = 200, output = 20 }\nconcurrency = 8\n"
+        "layout = { tp = 8 }\nlimits = { " +
+        limits + " }\n" + candidate("hgx-h100", 1e5) + "power = '6 kW'\n");
+    return ranking.rejected.empty() ? "accepted" : ranking.rejected.front().reason;
+  };
+  CHECK(reason("budget = 100_000, power = '6 kW', ttft_p99 = '9 s'") == "accepted");
+  CHECK_CONTAINS(reason("budget = 90_000"), "10,000 over the budget of 90,000");
+  CHECK_CONTAINS(reason("budget = 1, power = '5 kW'"), "1,000 W over the power limit of 5,000 W");
+  CHECK_CONTAINS(reason("ttft_p99 = '1 ms'"), "% over the ttft_p99 limit of 1 ms");
+  CHECK_CONTAINS(reason("tpot_p99 = '0.1 ms'"), "% over the tpot_p99 limit of 0.1 ms");
+}
+
+TEST_CASE("a limit on the 99th percentile binds before the same limit on the mean") {
+  const auto point_under = [](const std::string& limit) {
+    return ranking_of(
+               "model = 'llama-3.1-8b'\nworkload = { input = 2000, output = 50 }\n"
+               "layout = { tp = 2 }\nlimits." +
+               limit + " = '300 ms'\n" + candidate("hgx-h100", 1e5))
+        .options.at(0)
+        .offer.point;
+  };
+  const OperatingPoint tail = point_under("ttft_p99");
+  CHECK(tail.waits[Latency::ttft_p99] <= milliseconds(300));
+  CHECK(tail.runs.front().within_limits >= 0.98);
+  CHECK(tail.clients < point_under("ttft").clients);
+}
+
+TEST_CASE("at the break-even utilisation, buying costs the same as renting") {
+  const auto at = [](double utilisation) {
+    return ranking_of(fmt::format("economics.utilisation = {}\n", utilisation) + replicas +
+                      candidate("hgx-h100", 3e5) +
+                      "[[candidate]]\nname = 'cloud'\nfabric = 'hgx-h100'\nrent_per_hour = 24\n");
+  };
+  const Ranking busy = at(0.9);
+  CHECK(busy.options.front().name == "hgx-h100");
+  const Option& rented = option_named(busy, "cloud");
+  CHECK(rented.cost.value == within(1e-9, 24 / (rented.output_tok_s.value * 3600) * 1e6));
+  const double even = busy.options.front().break_even_utilisation.value();
+  const Ranking tied = at(even);
+  CHECK(tied.options[0].cost.value == within(1e-6, tied.options[1].cost.value));
+  CHECK(at(even * 0.9).options.front().name == "cloud");
+}
+
+TEST_CASE("each model of a fleet gets its own layout and servers") {
+  const std::string small = "{ model = 'llama-3.1-8b', input = 200, output = 20, share = 1 }";
+  const std::string large = "{ model = 'qwen3-235b-a22b', input = 200, output = 20, share = 1 }";
+  const auto best = [](const std::string& workloads) {
+    return ranking_of("concurrency = 256\nworkload = [" + workloads + "]\n" +
+                      candidate("hgx-h100", 1e5))
+        .options.at(0);
+  };
+  const Option fleet = best(small + ", " + large);
+  REQUIRE(fleet.offer.runs.size() == 2);
+  CHECK(fleet.servers == 2);
+  CHECK(fleet.offer.runs[0].layout_name != fleet.offer.runs[1].layout_name);
+  CHECK_CONTAINS(fleet.offer.runs[1].launch, "235B");
+  const double each_alone = 1 / best(small).output_tok_s.value + 1 / best(large).output_tok_s.value;
+  CHECK(fleet.output_tok_s.value == within(1e-9, 2 / each_alone));
+}
+
+TEST_CASE("a training job is ranked by cost, with its time, and held to a deadline") {
+  const std::string job =
+      "model = 'llama-3.1-8b'\ntraining = { strategy = ['ddp', 'fsdp'], batch_tokens = 65536, "
+      "sequence = 4096, tokens = 1e9 }\n";
+  const std::string both = candidate("hgx-h100", 9e5) + candidate("single-hop-320", 1e5);
+  const Ranking ranking = ranking_of(job + both);
+  REQUIRE(ranking.options.size() == 2);
+  const Option& slow = ranking.options[0];
+  const Option& fast = ranking.options[1];
+  CHECK(fast.name == "hgx-h100");
+  CHECK(fast.offer.runs.front().layout_name == "fsdp");
+  CHECK(in_seconds(*fast.job_time) == within(1e-9, 1e9 / fast.output_tok_s.value));
+  CHECK(*fast.job_cost == within(1e-9, 1e3 * fast.cost.value));
+  const double days = in_seconds(*fast.job_time + *slow.job_time) / 2 / 86'400;
+  const Ranking hurried = ranking_of(job + fmt::format("limits.days = {}\n", days) + both);
+  CHECK(hurried.options.at(0).name == "hgx-h100");
+  CHECK_CONTAINS(hurried.rejected.at(0).reason, "too slow: the job takes");
+}
+
 TEST_CASE("a bad plan names the place, the cause and the fix") {
   const std::string priced = traffic + candidate("dual-switch-144", 1);
   CHECK_CONTAINS(error_in(traffic), "'candidate' is missing");
@@ -160,6 +220,9 @@ TEST_CASE("a bad plan names the place, the cause and the fix") {
   CHECK_CONTAINS(error_in("economics.utilisation = 60\n" + priced), "from 0.001 to 1");
   CHECK_CONTAINS(error_in("concurrency = 'max'\n" + priced), "numbers of clients");
   CHECK_CONTAINS(error_in("serving.max_sequenses = 4\n" + priced), "'max_sequences'");
+  CHECK_CONTAINS(error_in(priced + "rent_per_hour = 9"), "bought or rented");
+  CHECK_CONTAINS(error_in("tune.dpc = true\n" + priced), "unknown key 'dpc'");
+  CHECK_CONTAINS(error_in("training.strategy = 'ddp'\n" + priced), "this is for serving");
 
   std::string huge = priced;
   for (const char* key :
@@ -170,4 +233,4 @@ TEST_CASE("a bad plan names the place, the cause and the fix") {
 }
 
 }  // namespace
-}  // namespace fabricast
+}  // namespace fabricast::testing

@@ -96,6 +96,29 @@ void growth_log_runs(benchmark::State& state) {
   run(state, "inspect", {log});
 }
 
+/// Every wiring of eight GPUs and two switch chips in every layout, with so many token budgets.
+void growth_plan_settings(benchmark::State& state) {
+  std::string budgets;
+  for (std::int64_t index = 1; index <= state.range(0); ++index) {
+    budgets += fmt::format("{}, ", 1024 * index);
+  }
+  const std::string plan = scratch_file("plan.toml", fmt::format(R"(
+model = "qwen3-32b"
+workload = {{ input = 2000, output = 250 }}
+limits = {{ ttft = "2 s", tpot = "30 ms" }}
+tune = {{ p2p_level = true, max_batch_tokens = [{}] }}
+prices = {{ rtx-pro-6000-server = 11000, epyc-turin = 5000, pex89144 = 2500, scorpio-x-320 = 12000 }}
+[design]
+gpus = 8
+gpu = "rtx-pro-6000-server"
+cpu = "epyc-turin"
+switch = ["pex89144", "scorpio-x-320"]
+chassis_price = 22000
+)",
+                                                                 budgets));
+  run(state, "plan --threads 2", {plan});
+}
+
 #define GROWTH(name, usual, tenfold) \
   BENCHMARK(name)->Arg(usual)->Arg(tenfold)->UseManualTime()->Unit(benchmark::kMillisecond)
 
@@ -103,6 +126,7 @@ GROWTH(growth_servers, 13, 128);
 GROWTH(growth_message_gib, 1, 10);
 GROWTH(growth_requests, 640, 6400);
 GROWTH(growth_logged_requests, 100'000, 1'000'000);
+GROWTH(growth_plan_settings, 1, 12);
 GROWTH(growth_schedule_steps, 510, 5100);
 GROWTH(growth_log_runs, 100, 1000);
 
