@@ -105,6 +105,7 @@ async function fromTerminal(page) {
 const plotted = (page, view) =>
   page
     .locator(`#${view} canvas`)
+    .first()
     .evaluate((canvas) => window.Chart.getChart(canvas).data.datasets.map(({ data }) => data));
 
 async function assertChartMatchesCommands(page) {
@@ -120,6 +121,7 @@ async function assertChartMatchesCommands(page) {
 
 pageTest("it opens on the Astera comparison, answered", "", async (page) => {
   assert.match(await textOf(page, "#speed-answer h2"), /Astera/);
+  assert.match(await textOf(page, "#speed-answer .verdict"), /single-hop-320/);
   assert.match(await textOf(page, "#speed-claims"), /A largest gain of 89%/);
   assert.match(await textOf(page, "#commands"), /fabricast compare astera/);
   await photograph(page, "opening");
@@ -133,7 +135,7 @@ pageTest("a pasted dump is drawn, changed and compared", small, async (page) => 
     decodeURIComponent(await page.locator(`#drawing${slot} img`).getAttribute("src"));
   assert.match(await drawing(2), /gpu7.*Busiest link/s);
   const unchanged = await drawing(0);
-  await set(page, "set0", "switch.uplink.lanes=4");
+  await set(page, "lanes0", "4");
   assert.notEqual(await drawing(0), unchanged);
   assert.match(await drawing(0), /Busiest link[^<]*(sw\d-&gt;cpu\d|cpu\d-&gt;sw\d)/);
   await photograph(page, "dump");
@@ -148,7 +150,7 @@ pageTest("a config and a request log are dropped in, and survive a reload", smal
   await drop(page, "requests", "it's mine.csv", log);
   await page.reload();
   await answered(page);
-  assert.match(await textOf(page, "#commands"), /--model my-model.json --requests 'it/);
+  assert.match(await textOf(page, "#commands"), /--model my-model.json .*--requests 'it/);
   await assertChartMatchesCommands(page);
   await photograph(page, "dropped");
   await page.getByRole("button", { name: "Remove config.json", exact: true }).click();
@@ -157,15 +159,18 @@ pageTest("a config and a request log are dropped in, and survive a reload", smal
 });
 
 pageTest("prices decide, and Back undoes them", `${small}&view=cost`, async (page) => {
-  const winner = () => textOf(page, "#cost-answer tbody tr:first-child td:first-child");
+  const winner = () => textOf(page, "#cost-answer td >> nth=0");
   const first = await winner();
   const price = first === "dual-switch-144" ? "price0" : "price1";
   await set(page, price, "$900,000");
   assert.notEqual(await winner(), first);
   const { results } = await fromTerminal(page);
   assert.equal(results[1].price, 900_000);
+  assert.ok((await textOf(page, "#cost-answer .verdict p >> nth=0")).includes(results[0].fabric));
+  const launch = await downloaded(page, page.getByRole("link", { name: "Download launch.sh" }));
+  assert.equal(String(launch).trim(), results[0].launch);
   const breakEven = Math.round(results[1].break_even_price).toLocaleString("en");
-  assert.ok((await textOf(page, "#cost-answer table")).includes(breakEven));
+  assert.ok((await textOf(page, "#cost-answer table >> nth=0")).includes(breakEven));
   await page.goBack();
   await answered(page);
   assert.equal(await winner(), first);
@@ -180,6 +185,17 @@ pageTest("a log narrows the bars", "concurrency=32&view=calibrate", async (page)
   await open(page, "Speed");
   await assertChartMatchesCommands(page);
 });
+
+pageTest(
+  "a serving result calibrates the model that is chosen",
+  "model=qwen3-32b&tp=4&concurrency=32&served=here&view=calibrate",
+  async (page) => {
+    await drop(page, "logs", "calibration/vllm-bench.txt");
+    assert.match(await textOf(page, "#commands"), /calibrate vllm-bench.txt .*--model qwen3-32b/);
+    const [[earlier], [later]] = await plotted(page, "calibrate");
+    assert.ok(later[1] / later[0] < earlier[1] / earlier[0]);
+  },
+);
 
 pageTest(
   "the report, a fabric file and a launch command download",

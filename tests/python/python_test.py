@@ -21,6 +21,10 @@ from fabricast._commands import declared
 
 SERVING: dict[str, Any] = {"model": "qwen3-32b", "input": 300, "output": 20, "concurrency": [1, 16]}
 SERVING_FLAGS = "--model qwen3-32b --input 300 --output 20 --concurrency 1,16"
+PLAN = """model = "qwen3-32b"
+workload = [{ input = 300, output = 20 }]
+candidate = [{ fabric = "hgx-h100", price = 300000 }, { fabric = "hgx-h200", price = 340000 }]
+"""
 
 # A command line, and its keywords.
 CASES: list[tuple[str, dict[str, Any]]] = [
@@ -42,7 +46,7 @@ CASES: list[tuple[str, dict[str, Any]]] = [
         f"compare --fabric dual-switch-144 --fabric hgx-h100 {SERVING_FLAGS}",
         {"fabric": ["dual-switch-144", "hgx-h100"], **SERVING},
     ),
-    ("plan llama-70b-chat", {"plan": "llama-70b-chat"}),
+    ("plan small.toml", {"plan": "small.toml"}),
     (
         "train --fabric hgx-h100 --model llama-3.1-8b --strategy fsdp --batch-tokens 65536 "
         "--sequence 4096",
@@ -85,11 +89,12 @@ class PythonTest(unittest.TestCase):
         self.addCleanup(folder.cleanup)
         self.addCleanup(os.chdir, Path.cwd())
         os.chdir(shutil.copytree(EXAMPLES, Path(folder.name, "examples")))
+        Path("small.toml").write_text(PLAN)
+        self.files = {str(path): path.read_text() for path in Path().rglob("*.*")}
 
     def test_every_front_end_gives_the_same_json(self) -> None:
         server = Server()
         self.addCleanup(server.stop)
-        files = {str(path): path.read_text() for path in Path().rglob("*.*") if path.is_file()}
         for line, keywords in CASES + CASES_WITH_FOLDERS:
             with self.subTest(line):
                 command = line.split()[0]
@@ -98,10 +103,31 @@ class PythonTest(unittest.TestCase):
                 if (line, keywords) in CASES:
                     if "-o" in line.split():
                         expected["output_files"] = {"out.toml": Path("out.toml").read_text()}
-                    answer = server.post(command, {**keywords, "files": files})
+                    answer = server.post(command, {**keywords, "files": self.files})
                     self.assertEqual(answer, (200, expected))
         tried = {line.split()[0] for line, _ in CASES + CASES_WITH_FOLDERS}
         self.assertEqual(tried, {command.name for command in declared()})
+
+    def test_no_flag_makes_the_server_use_its_disk(self) -> None:
+        """Any flag may name a file, so each gets a path: first an absent one, then a file's."""
+        folder = Path("served").absolute()
+        folder.mkdir()
+        server = Server(folder=folder)
+        self.addCleanup(server.stop)
+        valid = {line.split()[0]: keywords for line, keywords in CASES + CASES_WITH_FOLDERS}
+        target = folder / "target.toml"
+        requests = [
+            (command.name, {**valid[command.name], flag.key: str(target), "files": self.files})
+            for command in declared()
+            for flag in command.flags
+        ]
+        without = [server.post(*request) for request in requests]
+        self.assertEqual(list(folder.iterdir()), [])
+        self.assertLessEqual({status for status, _ in without}, {200, 400})
+        shutil.copy("calibration/all_reduce.log", target)
+        for request, expected in zip(requests, without, strict=True):
+            self.assertEqual(server.post(*request), expected)
+        self.assertEqual(target.read_text(), self.files["calibration/all_reduce.log"])
 
     def test_arguments_come_as_python_has_them(self) -> None:
         self.assertEqual(fabricast.list("fabrics", "amd", "mi355x"), printed("list fabrics mi355x"))

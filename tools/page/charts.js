@@ -12,10 +12,11 @@ const colours = ["#d55e00", "#0072b2", "#009e73"];
 const shapes = ["circle", "rectRot", "triangle"];
 
 /** @param {string} description @param {import("chart.js").ChartConfiguration<any, any>} configuration */
-function chart(description, configuration, className = "chart") {
+function chart(description, configuration, heightRem = 22) {
   if (!Chart) return aside("This program was built without Chart.js, so it draws no charts.");
   const canvas = element("canvas", { role: "img", ariaLabel: description });
-  const frame = element("div", { className }, canvas);
+  const frame = element("div", { className: "chart" }, canvas);
+  frame.style.height = `${heightRem}rem`;
   Object.assign(configuration.options ?? {}, { animation: false, maintainAspectRatio: false });
   new Chart(canvas, configuration);
   return element("figure", {}, frame, element("figcaption", {}, description));
@@ -28,6 +29,14 @@ export function releaseCharts(container) {
 
 /** @param {string} text */
 const titled = (text) => ({ title: { display: true, text } });
+
+/** An axis that names 1, 2 and 5 in each decade. @param {number} min @param {number} max */
+function logarithmic(min, max) {
+  /** @param {number | string} value */
+  const callback = (value) => (/^[0.]*[125]0*$/.test(`${value}`) ? figure(Number(value)) : null);
+  const ticks = { maxRotation: 0, callback };
+  return { type: /** @type {const} */ ("logarithmic"), min, max, ticks };
+}
 
 /** @param {Map<string, Point[]>} curves By fabric. @param {string} latency The x axis's title. */
 export function throughputChart(curves, latency) {
@@ -60,17 +69,14 @@ export function throughputChart(curves, latency) {
     };
     return [line, bars];
   });
+  const latencies = [...curves.values()].flat().flatMap(({ x }) => (x > 0 ? [x] : []));
+  const [least, most] = [Math.min(...latencies) / 1.15, Math.max(...latencies) * 1.15];
   /** @type {import("chart.js").ChartOptions<"scatter">} */
   const options = {
     scales: {
       x: {
-        type: "logarithmic",
         ...titled(latency),
-        ticks: {
-          maxRotation: 0,
-          callback: (value) =>
-            /^[1235]$/.test(String(value).replace(/[0.]/g, "")) ? figure(Number(value)) : "",
-        },
+        ...(most > 10 * least ? logarithmic(least, most) : { type: "linear", grace: "5%" }),
       },
       y: { beginAtZero: true, ...titled("Output tokens/s") },
     },
@@ -91,20 +97,32 @@ export function throughputChart(curves, latency) {
   });
 }
 
-/** @param {Map<string, Range[]>} series Each has the same labels. @param {string} axis @param {string} description */
-export function rangeChart(series, axis, description) {
+/**
+ * @param {Map<string, Range[]>} series Each has the same labels.
+ * @param {string} axis
+ * @param {string} description
+ */
+export function rangeChart(series, axis, description, format = figure) {
   const datasets = [...series].map(([label, ranges], index) => ({
     label,
     data: ranges.map(({ low, high }) => [low, high]),
     backgroundColor: index + 1 < series.size ? "#aab4be" : colours[1],
     maxBarThickness: 22,
+    minBarLength: 2,
   }));
   const labels = [...series.values()][0].map(({ label }) => label);
   /** @type {import("chart.js").ChartOptions<"bar">} */
   const options = {
     indexAxis: "y",
-    scales: { x: { beginAtZero: true, ...titled(axis) } },
+    scales: {
+      x: {
+        beginAtZero: true,
+        ...titled(axis),
+        ticks: { maxRotation: 0, callback: (it) => format(Number(it)) },
+      },
+    },
     plugins: { legend: { display: series.size > 1 }, tooltip: { enabled: false } },
   };
-  return chart(description, { type: "bar", data: { labels, datasets }, options }, "chart low");
+  const heightRem = 4.5 + (labels.length + 0.5) * series.size * 1.6;
+  return chart(description, { type: "bar", data: { labels, datasets }, options }, heightRem);
 }

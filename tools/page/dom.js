@@ -56,7 +56,9 @@ export function shellLines(text, ...others) {
     await navigator.clipboard.writeText(text);
     copy.textContent = "Copied";
   };
-  return element("div", {}, element("pre", {}, text), copy, " ", ...others);
+  // A word is a box, since a line would otherwise break at a flag's dashes.
+  const words = text.split(/(\s+)/).map((it) => (it.trim() ? element("span", {}, it) : it));
+  return element("div", {}, element("pre", {}, ...words), copy, " ", ...others);
 }
 
 const significant = new Intl.NumberFormat("en", { maximumSignificantDigits: 3 });
@@ -67,9 +69,16 @@ export function figure(value) {
   return value === null ? "–" : (Math.abs(value) < 100 ? significant : whole).format(value);
 }
 
+/** @param {number} share */
+export function percent(share) {
+  return `${(100 * share).toFixed(share < 0.1 ? 1 : 0)}%`;
+}
+
 /** @param {number | null} share */
 export function gain(share) {
-  return share === null ? "–" : `${share < 0 ? "−" : "+"}${whole.format(Math.abs(100 * share))}%`;
+  if (share === null) return "–";
+  const points = Math.round(100 * share);
+  return `${points < 0 ? "−" : "+"}${whole.format(Math.abs(points))}%`;
 }
 
 /** A row's field `name` and its interval. @param {Record<string, any>} row @param {string} name */

@@ -101,10 +101,13 @@ export function showError(control, message) {
 
 /** Another fabric has none of the old one's changes, price or logs. @param {string} slot @param {string} fabric @param {State} state */
 function choiceOfFabric(slot, fabric, state) {
+  const previous = state.get(`fabric${slot}`);
+  const isFirstFile = fabric === "file" && !state.get(`file${slot}`) && previous !== "dump";
   const forgotten = [...Object.keys(wiringKeys), "set", "price"].map((field) => [field + slot, ""]);
   return {
     [`fabric${slot}`]: fabric,
     ...Object.fromEntries(forgotten),
+    ...(isFirstFile && previous && { [`file${slot}`]: `extends = "${previous}"\n` }),
     ...(state.get("measured") === slot && { logs: "", measured: "0" }),
     ...((fabric === "dump" || fabric === "file") && { view: "wiring" }),
   };

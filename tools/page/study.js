@@ -12,8 +12,13 @@ export const wiringKeys = {
   cpu: "cpu.model",
   switch: "switch.model",
   uplinks: "switch.uplink.count",
+  lanes: "switch.uplink.lanes",
   level: "collectives.p2p_level",
 };
+
+// These have the names of their flags.
+const deploymentFields = ["model", "weights", "engine", "tp", "replicas"];
+const loadFields = ["input", "output", "requests", "concurrency", "rate"];
 
 /** @param {State} state @param {number} slot */
 function isOwn(state, slot) {
@@ -51,25 +56,17 @@ export class Study {
     this.state = state;
     this.recipe = recipe;
     this.names = namesOf(state);
-    for (const field of [
-      "model",
-      "weights",
-      "engine",
-      "tp",
-      "replicas",
-      "input",
-      "output",
-      "requests",
-      "concurrency",
-      "rate",
-      "op",
-    ]) {
+    /** @type {Map<string, string[]>} By field. */
+    this.droppedNames = new Map();
+    for (const field of [...deploymentFields, ...loadFields, "op"]) {
       recipe.places.set(`--${field}`, field);
     }
   }
 
   /** The names of the files that were dropped on a field. @param {string} field */
   async dropped(field) {
+    const known = this.droppedNames.get(field);
+    if (known) return known;
     const names = [];
     for (const { digest, name } of this.state.files(field)) {
       const content = await stored(digest);
@@ -79,6 +76,7 @@ export class Study {
         await this.recipe.addInput(name === "config.json" ? "my-model.json" : name, content, field),
       );
     }
+    this.droppedNames.set(field, names);
     return names;
   }
 
@@ -88,7 +86,7 @@ export class Study {
     const kind = state.get(`fabric${slot}`);
     if (!isOwn(state, slot)) return kind;
     const field = kind + slot;
-    if (!state.get(field)) throw new FieldError(field, "this fabric is not yet described");
+    if (!state.get(field)) throw new FieldError(field, "paste it here, or drop in its file");
     const stem = `${this.names[slot]}-${kind === "dump" ? "imported" : "source"}`;
     if (kind === "file") return recipe.addInput(`${stem}.toml`, state.typed(field), field);
     const file = await recipe.addInput(`${this.names[slot]}-dump.txt`, state.typed(field), field);
@@ -139,7 +137,8 @@ export class Study {
     const slot = Number(this.state.get("measured"));
     if (!fabrics[slot]) throw new FieldError("measured", "choose the fabric that was measured");
     const output = `${this.names[slot]}-calibrated.toml`;
-    const flags = { file, fabric: fabrics[slot], op: this.state.get("op"), output };
+    const served = this.state.get("served") ? await this.deployment() : {};
+    const flags = { file, fabric: fabrics[slot], op: this.state.get("op"), ...served, output };
     const fit = await this.recipe.ask("calibrate", flags, { field: "logs" });
     return { fit, flags: { fabric: fabrics.with(slot, output), calibration: output } };
   }
@@ -150,23 +149,24 @@ export class Study {
     return (await this.calibrate(fabric))?.flags ?? { fabric, calibration: "" };
   }
 
-  /** The flags of the model and the load. @returns {Promise<Record<string, string>>} */
-  async serving() {
-    const { state } = this;
+  /** @param {string[]} fields */
+  flagsOf(fields) {
+    return Object.fromEntries(fields.map((field) => [field, this.state.get(field)]));
+  }
+
+  /** The flags of the model and its layout. */
+  async deployment() {
     const [config] = await this.dropped("config");
+    return { ...this.flagsOf(deploymentFields), ...(config && { model: config }) };
+  }
+
+  /** Those, and the load's. @returns {Promise<Record<string, string>>} */
+  async serving() {
     const [requests] = await this.dropped("requests");
-    const fields = [
-      "weights",
-      "engine",
-      "tp",
-      "replicas",
-      ...(requests ? [] : ["input", "output"]),
-      state.get("rate") ? "rate" : "concurrency",
-    ];
     return {
-      model: config ?? state.get("model"),
-      requests: requests ?? "",
-      ...Object.fromEntries(fields.map((field) => [field, state.get(field)])),
+      ...(await this.deployment()),
+      ...(requests ? { requests } : this.flagsOf(["input", "output"])),
+      ...this.flagsOf([this.state.get("rate") ? "rate" : "concurrency"]),
     };
   }
 
