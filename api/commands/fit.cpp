@@ -14,6 +14,7 @@ namespace {
 FitRequest read_request(const Arguments& arguments) {
   CatalogFitRequest fit{.folders = arguments.all("DIR"),
                         .groups = arguments.all("--group"),
+                        .score_only = arguments.all("--score-only"),
                         .warm = arguments.has("--warm"),
                         .rows_per_machine = arguments.count("--rows-per-machine", 5, 1'000'000),
                         .options = {.workers = arguments.workers()}};
@@ -76,6 +77,10 @@ Command fit_command() {
                      .value = "GROUP",
                      .help = "Fit only these parameters (" + join(parameter_groups(), ", ") +
                              "); repeatable",
+                     .repeatable = true},
+                    {.name = "--score-only",
+                     .value = "MACHINE",
+                     .help = "Score this machine, but fit nothing to it; repeatable",
                      .repeatable = true},
                     {.name = "-o,--output",
                      .value = "FOLDER",

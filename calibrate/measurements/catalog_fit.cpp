@@ -47,6 +47,7 @@ bool fits_any_of(const std::vector<std::string>& groups, const std::string& tabl
 /// `thinning` is the rows for each machine, or empty for each table's own limit.
 std::vector<Experiment> experiments_for(const std::vector<Table>& tables,
                                         const std::vector<std::string>& groups,
+                                        const CatalogFitRequest& request,
                                         std::optional<int> thinning) {
   std::vector<Experiment> experiments;
   for (const Table& table : tables) {
@@ -55,7 +56,25 @@ std::vector<Experiment> experiments_for(const std::vector<Table>& tables,
                         std::back_inserter(experiments));
     }
   }
+  std::erase_if(experiments,
+                [&](const Experiment& one) { return holds(request.score_only, one.machine); });
   return experiments;
+}
+
+void check_score_only(const CatalogFitRequest& request, const std::vector<Table>& tables) {
+  std::set<std::string> machines;
+  for (const Table& table : tables) {
+    for (const Setup& setup : table.setups) {
+      machines.insert(setup.machine.name);
+    }
+  }
+  const std::vector<std::string> names(machines.begin(), machines.end());
+  for (const std::string& name : request.score_only) {
+    machines.erase(names.at(index_of_name("machine", name, names, "--score-only")));
+  }
+  if (machines.empty() && !request.score_only.empty()) {
+    throw InputError("--score-only", "no machine is left to fit");
+  }
 }
 
 /// The robust loss has several minima. So a first phase minimises a convex one, which leads to one
@@ -69,12 +88,12 @@ Fit fit_stage(const std::vector<Table>& tables, const std::vector<std::string>& 
     FitOptions first = options;
     first.convex = true;
     const std::vector<Experiment> thinned =
-        experiments_for(tables, groups, request.rows_per_machine);
+        experiments_for(tables, groups, request, request.rows_per_machine);
     start = fit_parameters(thinned, start, priors, first).parameters;
   }
   options.lowers_limits = true;
-  return fit_parameters(experiments_for(tables, groups, std::numeric_limits<int>::max()), start,
-                        priors, options);
+  return fit_parameters(experiments_for(tables, groups, request, std::numeric_limits<int>::max()),
+                        start, priors, options);
 }
 
 /// Collectives are fitted to their own tables alone, so that they do not make up for the errors
@@ -151,6 +170,7 @@ CatalogFit fit_catalog(const CatalogFitRequest& request) {
   const std::vector<Table> tables =
       read_measurements({.folders = request.folders, .tables = names});
   result.warnings.add(tables.back().warnings);
+  check_score_only(request, tables);
 
   Parameters fitted = start_of(result.groups, request.warm);
   std::vector<Fit> stages;

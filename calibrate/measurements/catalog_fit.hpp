@@ -15,6 +15,8 @@ struct CatalogFitRequest {
   /// The parameter groups to fit; empty for all that the folder has tables for. The others stay
   /// as the catalog has them.
   std::vector<std::string> groups;
+  /// Machines that are scored but move no parameter, such as those whose wiring is a guess.
+  std::vector<std::string> score_only;
   /// Starts from the catalog's fitted values instead of the definitions'. The priors are the same.
   bool warm = false;
   /// For the first rounds; empty for each table's own limit.
