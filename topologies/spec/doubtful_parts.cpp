@@ -67,6 +67,10 @@ void check_calibration(const FabricSpec& spec, Warnings& warnings) {
   parts.merge(in_catalog(&SwitchPart::id));
   std::vector<std::string> unused;
   for (const auto& [key, estimate] : spec.calibration.parameters) {
+    // It belongs to a mechanism, and only sizes error bars.
+    if (key.starts_with("calibration_residual.")) {
+      continue;
+    }
     const std::string member = member_of(key);
     const bool applies = present.contains(member) || belongs_to_software(member, parts);
     if (!applies || (!member.empty() && definition_of(key).spread == 0)) {
