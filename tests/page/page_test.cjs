@@ -129,8 +129,9 @@ pageTest("it opens on the Astera comparison, answered", "", async (page) => {
 
 pageTest("a pasted dump is drawn, changed and compared", small, async (page) => {
   await set(page, "fabric2", "dump");
-  await set(page, "gpu2", "rtx-pro-6000-server");
   await set(page, "dump2", fs.readFileSync(example("smi-topo.txt"), "utf8"));
+  assert.match(await textOf(page, "[name=gpu2] + .error"), /does not name its GPUs; choose/);
+  await set(page, "gpu2", "rtx-pro-6000-server");
   const drawing = async (slot) =>
     decodeURIComponent(await page.locator(`#drawing${slot} img`).getAttribute("src"));
   assert.match(await drawing(2), /gpu7.*Busiest link/s);
@@ -171,6 +172,9 @@ pageTest("prices decide, and Back undoes them", `${small}&view=cost`, async (pag
   assert.equal(String(launch).trim(), results[0].launch);
   const breakEven = Math.round(results[1].break_even_price).toLocaleString("en");
   assert.ok((await textOf(page, "#cost-answer table >> nth=0")).includes(breakEven));
+  const table = await textOf(page, "#cost-answer table >> nth=0");
+  await set(page, price, "900.000,00 €");
+  assert.equal(await textOf(page, "#cost-answer table >> nth=0"), table);
   await page.goBack();
   await answered(page);
   assert.equal(await winner(), first);

@@ -41,7 +41,7 @@ export function loadOf(row) {
   if (row.rate_per_s) return `${figure(row.rate_per_s)} requests/s`;
   return row.concurrency
     ? `${row.concurrency} ${row.concurrency === 1 ? "client" : "clients"}`
-    : "as logged";
+    : "requests as logged";
 }
 
 /** @param {Json[]} results @returns {Map<string, Json[]>} */

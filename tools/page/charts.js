@@ -1,7 +1,7 @@
 import { aside, element, figure } from "./dom.js";
 
 /** @typedef {{x: number, y: number, low: number, high: number, note: string}} Point */
-/** @typedef {{label: string, low: number, high: number}} Range */
+/** @typedef {{label: string, low: number | null, high: number | null}} Range */
 
 /** Missing from a build that did not find it. @type {typeof import("chart.js").Chart | undefined} */
 const Chart = Reflect.get(globalThis, "Chart");
@@ -105,7 +105,7 @@ export function throughputChart(curves, latency) {
 export function rangeChart(series, axis, description, format = figure) {
   const datasets = [...series].map(([label, ranges], index) => ({
     label,
-    data: ranges.map(({ low, high }) => [low, high]),
+    data: ranges.map(({ low, high }) => (low === null ? null : [low, high])),
     backgroundColor: index + 1 < series.size ? "#aab4be" : colours[1],
     maxBarThickness: 22,
     minBarLength: 2,

@@ -3,6 +3,12 @@
 /** @typedef {Record<string, string | string[]>} Flags An empty value leaves the flag out. */
 /** @typedef {string | {base64: string}} FileContent */
 /** @typedef {(done: number, total: number) => void} OnProgress */
+/**
+ * @typedef {object} Blame
+ * @property {string} [field] At fault if an error names no place.
+ * @property {Record<string, string[]>} [remedies] For a flag that an error asks for: the field
+ *   that stands for it, and the advice to give in its place.
+ */
 
 export class FieldError extends Error {
   /** @param {string} field The one at fault, or "" if that is not known. @param {string} message */
@@ -79,11 +85,10 @@ export class Recipe {
    * The command's JSON, or its text in another `format`.
    * @param {string} command
    * @param {Flags} flags
-   * @param {{field?: string, into?: string}} options `field` is at fault if an error names no
-   *   place. The text is kept as the file `into`.
+   * @param {Blame & {into?: string}} options The text is kept as the file `into`.
    * @returns {Promise<any>}
    */
-  async ask(command, flags, { field = "", into = "" } = {}) {
+  async ask(command, flags, { into = "", ...blame } = {}) {
     const given = Object.entries(flags).filter(([, value]) => value.length > 0);
     const words = given.flatMap(([key, value]) =>
       [value].flat().flatMap((one) => (key === positional[command] ? [one] : [`--${key}`, one])),
@@ -94,7 +99,7 @@ export class Recipe {
     // A plan names further files inside.
     const files = [...this.files].filter(([name]) => command === "plan" || words.includes(name));
     const body = JSON.stringify({ ...Object.fromEntries(given), files: Object.fromEntries(files) });
-    const text = await this.post(command, body, field);
+    const text = await this.post(command, body, blame);
     if (into) this.files.set(into, text);
     if (flags.format) return text;
     const answer = JSON.parse(text);
@@ -104,8 +109,8 @@ export class Recipe {
     return answer;
   }
 
-  /** @param {string} command @param {string} body @param {string} field @returns {Promise<string>} */
-  async post(command, body, field) {
+  /** @param {string} command @param {string} body @param {Blame} blame @returns {Promise<string>} */
+  async post(command, body, blame) {
     const digest = await crypto.subtle.digest("SHA-256", new TextEncoder().encode(command + body));
     const key = new Uint8Array(digest).join();
     this.signal.throwIfAborted();
@@ -128,8 +133,8 @@ export class Recipe {
       .finally(() => clearInterval(poll));
     const text = await response.text();
     // An older request overtook this one on the way.
-    if (response.status === 409) return this.post(command, body, field);
-    if (!response.ok) throw this.errorOf(JSON.parse(text), field);
+    if (response.status === 409) return this.post(command, body, blame);
+    if (!response.ok) throw this.errorOf(JSON.parse(text), blame);
     answers.set(key, text);
     if (answers.size > mostAnswers) answers.delete([...answers.keys()][0]);
     return text;
@@ -142,10 +147,15 @@ export class Recipe {
     this.onProgress(done, total);
   }
 
-  /** @param {{error: string, kind: string}} refusal @param {string} field */
-  errorOf({ error, kind }, field) {
+  /** @param {{error: string, kind: string}} refusal @param {Blame} blame */
+  errorOf({ error, kind }, { field, remedies = {} }) {
     if (kind === "does_not_fit") return new FieldError("model", error);
     if (kind !== "input" && kind !== "limit") return new Error(error);
+    const flag = / (--[\w-]+)/.exec(error)?.[1] ?? "";
+    if (flag in remedies) {
+      const [remedy, advice] = remedies[flag];
+      return new FieldError(remedy, error.replace(/; [^;]* --.*/s, `; ${advice}`));
+    }
     const [place] = [...this.places.keys()]
       .filter((it) => error.startsWith(`${it}:`) || error.startsWith(`${it} `))
       .sort((a, b) => b.length - a.length);
@@ -153,6 +163,6 @@ export class Recipe {
       place && error.startsWith(`${place}: `) && !this.files.has(place)
         ? error.slice(place.length + 2)
         : error;
-    return new FieldError(this.places.get(place) ?? field, rest);
+    return new FieldError(this.places.get(place) ?? field ?? this.places.get(flag) ?? "", rest);
   }
 }

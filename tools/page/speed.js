@@ -1,6 +1,6 @@
 import { byFabric, loadOf, verdict } from "./answers.js";
 import { throughputChart } from "./charts.js";
-import { aside, bullets, element, figure, gain, heading, table, withInterval } from "./dom.js";
+import { aside, element, figure, gain, heading, table, withInterval } from "./dom.js";
 
 /** @import { Json, View } from "./answers.js" */
 
@@ -29,15 +29,11 @@ function speedFigures(results, latency) {
     figure(row.tpot_ms),
     row.bottleneck ?? "does not fit",
   ]);
-  const refusals = new Set(
-    results.filter((row) => !row.fits).map((row) => `${row.fabric}: ${row.reason}`),
-  );
   return [
     throughputChart(
       curves,
       latency === "ttft_ms" ? "Time to first token (ms)" : "Time per output token (ms)",
     ),
-    bullets([...refusals]),
     table(
       [
         "Fabric",

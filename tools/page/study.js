@@ -97,7 +97,8 @@ export class Study {
       cpu: state.get(`cpu${slot}`),
       output: `${stem}.toml`,
     };
-    const { guesses } = await recipe.ask("import", flags, { field });
+    const remedies = { "--gpu": [`gpu${slot}`, "choose the nearest here"] };
+    const { guesses } = await recipe.ask("import", flags, { field, remedies });
     for (const guess of guesses)
       recipe.warnings.add(`${this.names[slot]}, guessed from the dump: ${guess}`);
     return flags.output;
@@ -139,7 +140,11 @@ export class Study {
     const output = `${this.names[slot]}-calibrated.toml`;
     const served = this.state.get("served") ? await this.deployment() : {};
     const flags = { file, fabric: fabrics[slot], op: this.state.get("op"), ...served, output };
-    const fit = await this.recipe.ask("calibrate", flags, { field: "logs" });
+    const remedies = {
+      "--model": ["served", "set the model and layout that it ran, and say so here"],
+      "--op": ["op", "name it here"],
+    };
+    const fit = await this.recipe.ask("calibrate", flags, { field: "logs", remedies });
     return { fit, flags: { fabric: fabrics.with(slot, output), calibration: output } };
   }
 
@@ -197,8 +202,9 @@ export class Study {
     lines.push("", "[limits]");
     for (const key of ["ttft", "tpot"]) write(key);
     lines.push("", "[economics]");
-    for (const key of ["currency", "lifetime_years", "utilisation", "electricity_per_kwh"])
-      write(key);
+    write("currency");
+    for (const key of ["lifetime_years", "utilisation", "electricity_per_kwh"])
+      write(key, withPoint(state.get(key)));
     for (const slot of state.slots()) {
       const field = `price${slot}`;
       if (!state.get(field)) throw new FieldError(field, "type the price of this system");
@@ -210,8 +216,14 @@ export class Study {
   }
 }
 
-/** A price as quotes write it, "$136,000", without its sign and grouping. @param {string} typed */
+/** Some phones' keypads have only a decimal comma. "1,234" stays, to be refused. @param {string} typed */
+function withPoint(typed) {
+  return /^(0,\d+|\d+,\d\d?)$/.test(typed) ? typed.replace(",", ".") : typed;
+}
+
+/** A price as quotes write it, "$136,000" or "136.000,00 €", as a plain number. @param {string} typed */
 function plainPrice(typed) {
   const amount = typed.replace(/\p{Sc}/gu, "").trim() || typed;
-  return /^\d{1,3}([,'’\s]\d{3})+(\.\d\d)?$/.test(amount) ? amount.replace(/[^\d.]/g, "") : amount;
+  const grouped = /^\d{1,3}([,.'’\s]\d{3})+([.,]\d\d)?$/.test(amount);
+  return withPoint(grouped ? amount.replace(/\D(?=\d{3})/g, "") : amount);
 }

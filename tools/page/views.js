@@ -45,6 +45,16 @@ function heaviestLoads(comparison) {
   );
 }
 
+/** @param {Json} fit The answer of `calibrate`. @returns {string[]} */
+function outcomeOf({ parameters, error_before, error_after, warnings }) {
+  if (parameters.length === 0) return ["Nothing was fitted to these logs.", ...warnings];
+  return [
+    `The median error against the logs goes from ${percent(error_before)} to ${percent(error_after)}.`,
+    "Speed, Cost and Download now use the calibrated parts, in every fabric that has them.",
+    ...warnings,
+  ];
+}
+
 /** @type {View} */
 async function* calibrate(study) {
   const { recipe, names } = study;
@@ -80,10 +90,7 @@ async function* calibrate(study) {
     "calibrate-answer",
     [
       fit
-        ? verdict([
-            `The median error against the logs goes from ${percent(fit.error_before)} to ${percent(fit.error_after)}.`,
-            "Speed, Cost and Download now use the calibrated parts, in every fabric that has them.",
-          ])
+        ? verdict(outcomeOf(fit), Infinity)
         : aside("These are the intervals without a measurement."),
       rangeChart(series("output_tok_s"), "Output tokens/s", caption),
       rangeChart(
