@@ -210,6 +210,22 @@ TEST_CASE("fit reaches one optimum from a cold start, a warm one and any thinnin
   CHECK(std::abs(score_with({"--rows-per-machine", "5"}) - cold) < 0.005);
 }
 
+TEST_CASE("a machine that is only scored moves no parameter") {
+  const TempFolder folder;
+  const std::string trusted = header + rows_off_by(0.8, "hgx-a100", "1K:16K");
+  folder.write("collectives.csv", trusted);
+  const Value alone = run_json({"fit", folder.path()});
+  folder.write("collectives.csv", trusted + rows_off_by(3, "hgx-h100", "1K:16K"));
+  const Value both = run_json({"fit", folder.path(), "--score-only", "hgx-h100"});
+  CHECK(figure(both.at("results"), "fabric", "hgx-a100", "bias") ==
+        figure(alone.at("results"), "fabric", "hgx-a100", "bias"));
+  CHECK(figure(both.at("results"), "fabric", "hgx-h100", "median_error") > 1);
+  CHECK_CONTAINS(run_cli({"fit", folder.path(), "--score-only", "hgx-h10"}).err, "hgx-h100");
+  CHECK_CONTAINS(
+      run_cli({"fit", folder.path(), "--score-only", "hgx-a100", "--score-only", "hgx-h100"}).err,
+      "no machine is left");
+}
+
 TEST_CASE("fit explains what it sees, and leaves out together the machines of one server") {
   const TempFolder folder;
   folder.write("fabrics/twin.toml", "extends = \"hgx-a100\"\n");
