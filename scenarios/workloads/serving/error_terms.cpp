@@ -50,9 +50,17 @@ void add_compute(const GpuPart& gpu, const Parameters& parameters, const Deploym
   add("attention", shares.attention / working,
       fmt::format("{} on {} for {}", engine, gpu.id, deployment.model.id));
   add("overhead", shares.overhead / working, run);
-  add("layout", 1 - prediction.communication_share,
-      fmt::format("{} on {}, tp {} pp {} ep {}, {} clients", run, gpu.id, layout.tp.value_or(1),
-                  layout.pp, layout.ep, workload.clients.value_or(0)));
+  // Loads between two powers of two share the errors of both, so 37 clients err much as 38 do.
+  double octave = 0;
+  const double beyond = std::modf(std::log2(workload.clients.value_or(1)), &octave);
+  for (const auto& [power, variance] : {std::pair(octave, 1 - beyond), {octave + 1, beyond}}) {
+    if (variance > 0) {
+      add("layout", std::sqrt(variance) * (1 - prediction.communication_share),
+          fmt::format("{} on {}, tp {} pp {} ep {}, {:.0f} clients", run, gpu.id,
+                      layout.tp.value_or(1), layout.pp, layout.ep,
+                      workload.clients ? std::exp2(power) : 0));
+    }
+  }
   add("run", 1, run);
 }
 
