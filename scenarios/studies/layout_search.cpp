@@ -15,6 +15,7 @@ namespace fabricast {
 namespace {
 
 constexpr int deepest_pipeline = 16;
+constexpr double unbounded = std::numeric_limits<double>::infinity();
 
 const Value* attention_dp_setting(const Deployment& deployment, const Fabric& fabric) {
   const Value* own = deployment.serving.find("attention_dp");
@@ -58,7 +59,7 @@ double ceiling_tok_s(Deployment brief, const Predictor& predictor, const Workloa
   const ServingSettings settings = settings_of(brief, predictor.fabric());
   if (!workload.clients || workload.log || settings.requests || settings.length_spread > 0 ||
       settings.length_variation > 0 || settings.separates_prefill()) {
-    return std::numeric_limits<double>::infinity();
+    return unbounded;
   }
   brief.serving.set("requests", *workload.clients);
   try {
@@ -149,7 +150,11 @@ std::optional<Sample> Outcome::throughput() const {
   if (!prediction && !training) {
     return std::nullopt;
   }
-  return Sample{prediction ? prediction->output_tok_s : training->step.tok_s, terms};
+  return Sample{tok_s(), terms};
+}
+
+double Outcome::tok_s() const {
+  return prediction ? prediction->output_tok_s : training ? training->step.tok_s : 0;
 }
 
 std::size_t Outcome::gpu_count() const {
@@ -176,19 +181,20 @@ std::string layout_text(const Layout& layout, bool attention_dp) {
                      above_one("x", layout.replicas), placement_text(layout.gpus));
 }
 
-Outcome fastest_run(const Predictor& predictor, const ServedModel& model,
-                    const Workload& workload) {
+Outcome fastest_run(const Predictor& predictor, const ServedModel& model, const Workload& workload,
+                    double to_beat) {
   const std::vector<Deployment> deployments = deployments_to_try(model, predictor.fabric());
   std::multimap<double, const Deployment*, std::greater<>> by_ceiling;
   for (const Deployment& it : deployments) {
-    by_ceiling.emplace(deployments.size() > 1 ? ceiling_tok_s(it, predictor, workload) : 0, &it);
+    by_ceiling.emplace(deployments.size() > 1 ? ceiling_tok_s(it, predictor, workload) : unbounded,
+                       &it);
   }
   Outcome outcome;
   const Deployment* fastest = nullptr;
   std::string invalid;
   for (const auto& [ceiling, deployment] : by_ceiling) {
-    const double best = outcome.prediction ? outcome.prediction->output_tok_s : 0;
-    if (ceiling < best) {
+    const double best = outcome.tok_s();
+    if (ceiling < std::max(best, to_beat)) {
       break;
     }
     try {
@@ -209,7 +215,7 @@ Outcome fastest_run(const Predictor& predictor, const ServedModel& model,
     outcome.refusal.clear();
     outcome.terms = predictor.error_terms(*fastest, workload, *outcome.prediction);
     outcome.attention_dp = has_attention_dp(*fastest, predictor.fabric());
-  } else if (outcome.refusal.empty()) {
+  } else if (outcome.refusal.empty() && !invalid.empty()) {
     throw InputError(model.place, fmt::format("{} on {}: {}", model.name,
                                               predictor.fabric().spec().id, invalid));
   }

@@ -54,15 +54,18 @@ struct Outcome {
 
   /// Output tokens/s, or trained ones.
   [[nodiscard]] std::optional<Sample> throughput() const;
+  /// The same without its errors, and zero without a run.
+  [[nodiscard]] double tok_s() const;
   /// All that are used.
   [[nodiscard]] std::size_t gpu_count() const;
   /// The first GPUs that run collectives together.
   [[nodiscard]] GpuList first_group() const;
 };
 
-/// The run with the most output tokens/s among deployments_to_try. Under many clients a short run
-/// first drops those that are far behind. Throws an InputError at the model's place if none of
-/// them is valid.
-Outcome fastest_run(const Predictor& predictor, const ServedModel& model, const Workload& workload);
+/// The run with the most output tokens/s among deployments_to_try, less those that a short run
+/// shows to be far behind it or behind `to_beat`. Throws an InputError at the model's place if none
+/// of them is valid.
+Outcome fastest_run(const Predictor& predictor, const ServedModel& model, const Workload& workload,
+                    double to_beat = 0);
 
 }  // namespace fabricast

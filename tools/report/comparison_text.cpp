@@ -78,7 +78,7 @@ Rows gain_rows(const Scenario& scenario, const Comparison& comparison, std::size
       cell.load = load;
       const CellResult& result = comparison.cells.at(cell);
       const std::optional<Figure>& gain = result.gain;
-      peak = std::max(peak, result.outcome.throughput().value_or(Sample()).size);
+      peak = std::max(peak, result.outcome.tok_s());
       row.push_back(gain ? fmt::format("{}%", std::lround(gain->value * 100)) : "-");
     }
     row.push_back(peak > 0 ? figure_text(peak) : "does not fit");

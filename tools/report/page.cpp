@@ -27,7 +27,8 @@ std::string_view cell_class(const Rows& rows, std::size_t row, std::size_t colum
   }
   const bool is_figure = text.find_first_of("0123456789+-") == 0 &&
                          text.find_first_not_of("0123456789+-.,%() to") == std::string_view::npos;
-  return is_figure ? "figure" : "";
+  // A short id is not broken at its hyphens.
+  return is_figure || (text.size() <= 24 && !contains(text, " ")) ? "figure" : "";
 }
 
 }  // namespace
@@ -78,8 +79,7 @@ void Page::code(std::string_view text) { body_ += element("pre", text); }
 
 void Page::measurements(const std::vector<NextMeasurement>& next) {
   if (!next.empty()) {
-    section("What to measure next",
-            "Ask the vendor to run this, and give its output to `fabricast calibrate`.");
+    section("What to measure next", "Ask the vendor to run this, and calibrate on its output.");
     code(measurement_lines(next));
   }
 }

@@ -112,13 +112,18 @@ class Decider {
     });
   }
 
-  Side run(std::size_t fabric, const std::vector<std::size_t>& models) {
-    Side side{fabric, Selection{{fabric}, models, cases_.lengths, cases_.loads}.cells()};
+  [[nodiscard]] Side side_of(std::size_t fabric, const std::vector<std::size_t>& models) const {
+    return {fabric, Selection{{fabric}, models, cases_.lengths, cases_.loads}.cells()};
+  }
+
+  Side run(std::size_t fabric) {
+    Side side = side_of(fabric, cases_.models);
     simulations_.add(side.cells, workers_);
     return side;
   }
 
-  Side searched(std::size_t fabric, bool only_through_cpus) {
+  /// `known`, but for the cases in which another layout on this fabric is faster.
+  Side searched(const Side& known, std::size_t fabric, bool only_through_cpus) {
     std::vector<std::size_t> models;
     for (const std::size_t index : cases_.models) {
       ServedModel model = scenario_.models[index];
@@ -126,12 +131,16 @@ class Decider {
       model.only_through_cpus = only_through_cpus;
       models.push_back(position_of(scenario_.models, std::move(model), model_key));
     }
-    return run(fabric, models);
+    const Side side = side_of(fabric, models);
+    std::map<Cell, double> to_beat;
+    for (std::size_t index = 0; index < side.cells.size(); ++index) {
+      to_beat[side.cells[index]] = tok_s(known.cells[index]);
+    }
+    simulations_.add(side.cells, workers_, to_beat);
+    return faster_of(known, side);
   }
 
-  [[nodiscard]] double tok_s(const Cell& cell) const {
-    return simulations_.outcome(cell).throughput().value_or(Sample()).size;
-  }
+  [[nodiscard]] double tok_s(const Cell& cell) const { return simulations_.outcome(cell).tok_s(); }
 
   /// Case by case.
   [[nodiscard]] Side faster_of(Side side, const Side& other) const {
@@ -144,16 +153,16 @@ class Decider {
   }
 
   std::vector<std::pair<Effort, Side>> efforts_on(std::size_t fabric) {
-    const Side stock = run(fabric, cases_.models);
+    const Side stock = run(fabric);
     std::optional<std::size_t> tuned_fabric;
     if (std::optional<FabricSpec> spec = with_p2p_through_cpus(Fabric(scenario_.fabrics[fabric]))) {
       tuned_fabric = position_of_fabric(std::move(*spec));
     }
-    const Side tuned = tuned_fabric ? faster_of(stock, run(*tuned_fabric, cases_.models)) : stock;
+    const Side tuned = tuned_fabric ? faster_of(stock, run(*tuned_fabric)) : stock;
     Side best = tuned;
     if (!decision_.cut_short && !scenario_.training) {
-      best = faster_of(best, searched(fabric, false));
-      best = tuned_fabric ? faster_of(best, searched(*tuned_fabric, true)) : best;
+      best = searched(best, fabric, false);
+      best = tuned_fabric ? searched(best, *tuned_fabric, true) : best;
     }
     return {{Effort::stock, stock}, {Effort::tuned, tuned}, {Effort::best_layout, best}};
   }
@@ -260,8 +269,8 @@ class Decider {
           !changed || decision_.cut_short) {
         continue;
       }
-      const Side contender = run(position_of_fabric(std::move(own)), cases_.models);
-      const Side baseline = run(position_of_fabric(std::move(other)), cases_.models);
+      const Side contender = run(position_of_fabric(std::move(own)));
+      const Side baseline = run(position_of_fabric(std::move(other)));
       if (const std::optional<Pair> pair = paired(contender, baseline)) {
         decision_.unstated.push_back(
             {what_if.name, gain_of(pair->contender, pair->baseline).figure()});

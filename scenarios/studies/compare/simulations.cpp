@@ -1,5 +1,6 @@
 #include "scenarios/studies/compare/simulations.hpp"
 
+#include <algorithm>
 #include <cmath>
 #include <memory>
 
@@ -119,17 +120,19 @@ Simulations::Simulations(const Scenario& scenario, const Workers& workers) : sce
   run(cells, workers, true);
 }
 
-void Simulations::add(const std::vector<Cell>& cells, const Workers& workers) {
+void Simulations::add(const std::vector<Cell>& cells, const Workers& workers,
+                      const std::map<Cell, double>& to_beat) {
   std::vector<Cell> fresh;
   for (const Cell& cell : cells) {
     if (outcomes_.try_emplace(cell).second) {
       fresh.push_back(cell);
     }
   }
-  run(fresh, workers, false);
+  run(fresh, workers, false, to_beat);
 }
 
-void Simulations::run(const std::vector<Cell>& cells, const Workers& workers, bool must_be_valid) {
+void Simulations::run(const std::vector<Cell>& cells, const Workers& workers, bool must_be_valid,
+                      const std::map<Cell, double>& to_beat) {
   while (predictors_.size() < scenario_.fabrics.size()) {
     predictors_.emplace_back(Fabric(scenario_.fabrics[predictors_.size()]));
   }
@@ -141,7 +144,8 @@ void Simulations::run(const std::vector<Cell>& cells, const Workers& workers, bo
       outcomes_.at(cell) =
           scenario_.training
               ? fastest_training(predictor.fabric(), model.deployment.model, *scenario_.training)
-              : fastest_run(predictor, model, scenario_.workload(cell));
+              : fastest_run(predictor, model, scenario_.workload(cell),
+                            to_beat.contains(cell) ? to_beat.at(cell) : 0);
     } catch (const InputError&) {
       if (must_be_valid) {
         throw;
@@ -163,13 +167,21 @@ void Simulations::want(const Measure& measure) {
 }
 
 Warnings Simulations::warnings() const {
-  Warnings all;
+  using Count = std::pair<std::string, int>;
+  std::vector<Count> counts;
   for (const auto& [cell, run] : outcomes_) {
-    if (run.prediction) {
-      all.add(run.prediction->warnings);
-    } else if (run.training) {
-      all.add(run.training->step.warnings);
+    const Warnings own = run.prediction ? run.prediction->warnings
+                         : run.training ? run.training->step.warnings
+                                        : Warnings();
+    for (const std::string& message : own.messages()) {
+      const auto known = std::ranges::find(counts, message, &Count::first);
+      ++(known != counts.end() ? *known : counts.emplace_back(message, 0)).second;
     }
+  }
+  std::ranges::stable_sort(counts, std::greater(), &Count::second);
+  Warnings all;
+  for (const auto& [message, count] : counts) {
+    all.add(message);
   }
   return all;
 }

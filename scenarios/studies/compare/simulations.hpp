@@ -29,19 +29,22 @@ class Simulations {
   Simulations(const Scenario& scenario, const Workers& workers);
 
   /// Runs those of the cells that are new, which may use fabrics that the scenario has gained
-  /// since. One that is not valid counts as not fitting.
-  void add(const std::vector<Cell>& cells, const Workers& workers);
+  /// since. One that is not valid counts as not fitting, and so may a search of layouts that
+  /// cannot pass the cell's figure in `to_beat`.
+  void add(const std::vector<Cell>& cells, const Workers& workers,
+           const std::map<Cell, double>& to_beat = {});
 
   [[nodiscard]] const Scenario& scenario() const { return scenario_; }
   [[nodiscard]] const Outcome& outcome(const Cell& cell) const { return outcomes_.at(cell); }
-  /// Those of every run.
+  /// Those of every run, the commonest first.
   [[nodiscard]] Warnings warnings() const;
   /// Training and bandwidth are simulated on the spot.
   [[nodiscard]] Reading read(Metric metric, const Cell& cell, const Measure& measure) const;
 
  private:
   void want(const Measure& measure);
-  void run(const std::vector<Cell>& cells, const Workers& workers, bool must_be_valid);
+  void run(const std::vector<Cell>& cells, const Workers& workers, bool must_be_valid,
+           const std::map<Cell, double>& to_beat = {});
   [[nodiscard]] Reading read_serving(Metric metric, const Cell& cell) const;
 
   const Scenario& scenario_;

@@ -13,7 +13,7 @@
 namespace fabricast {
 namespace {
 
-/// Two options of one price whose speeds differ by less than this are one choice.
+/// Speeds that differ by less than this count as equal.
 constexpr double same_speed = 0.005;
 
 Ownership in_use(const Candidate& candidate, Power below_rating) {
@@ -112,8 +112,8 @@ void mark_front(std::vector<Option>& options) {
   });
   double fastest = 0;
   for (Option* option : for_sale) {
-    option->on_front = option->output_tok_s.value > fastest;
-    fastest = std::max(fastest, option->output_tok_s.value);
+    option->on_front = option->output_tok_s.value > fastest * (1 + same_speed);
+    fastest = option->on_front ? option->output_tok_s.value : fastest;
   }
 }
 

@@ -110,7 +110,7 @@ Settled settle_training(const Plan& plan, const FabricSpec& spec) {
   offer.stock = {best.training->step.tok_s, Power(), layout_text(best.training->job)};
   if (const auto changed = plan.tuning.p2p_level ? with_p2p_through_cpus(fabric) : std::nullopt) {
     Outcome tuned = fastest_training(Fabric(*changed), deployment.model, *plan.training);
-    if (tuned.throughput().value_or(Sample()).size > offer.stock->tok_s * least_tuning_gain) {
+    if (tuned.tok_s() > offer.stock->tok_s * least_tuning_gain) {
       best = std::move(tuned);
       offer.runs.front().variant = {deployment, true, {p2p_through_cpus_setting}};
     }
