@@ -37,6 +37,12 @@ fabricast_precompile(fabricast_precompiled)
 # Code that reads files and presents results, where optimising costs more time than it saves.
 set(fabricast_cold_code
   "^(api|tools|calibrate/(calibration|logs|measurements)|scenarios/studies|topologies/(import|spec))/|^base/toml|^topologies/catalog/catalog")
+set(fabricast_cold_options -O1)
+# -O2 implies these, and from GCC 13 a precompiled header is refused if their settings differ.
+if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU" AND CMAKE_CXX_COMPILER_VERSION VERSION_GREATER_EQUAL 13
+    AND CMAKE_SYSTEM_PROCESSOR STREQUAL "x86_64")
+  list(APPEND fabricast_cold_options -munroll-only-small-loops -mvzeroupper)
+endif()
 
 # One static library from every .cpp below the current folder, so that adding code is adding a file.
 # USES names the layers below, PRIVATE the libraries kept out of headers, EXCEPT a path pattern.
@@ -58,7 +64,7 @@ function(fabricast_layer name)
   foreach(source IN LISTS sources)
     file(RELATIVE_PATH path ${PROJECT_SOURCE_DIR} ${CMAKE_CURRENT_SOURCE_DIR}/${source})
     if(path MATCHES "${fabricast_cold_code}")
-      set_property(SOURCE ${source} APPEND PROPERTY COMPILE_OPTIONS $<$<CONFIG:Release>:-O1>)
+      set_property(SOURCE ${source} APPEND PROPERTY COMPILE_OPTIONS "$<$<CONFIG:Release>:${fabricast_cold_options}>")
     endif()
   endforeach()
 endfunction()
