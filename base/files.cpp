@@ -18,7 +18,7 @@ namespace fs = std::filesystem;
 
 /// ICU tells the Unicode encodings by their structure. Its guesses among 8-bit code pages go by a
 /// language's letters, which figures and keys lack, so those all stand for Windows-1252.
-std::string to_utf8(std::string_view raw) {
+std::string to_utf8(const std::string& raw) {
   UErrorCode status = U_ZERO_ERROR;
   const icu::LocalUCharsetDetectorPointer detector(ucsdet_open(&status));
   const auto length = static_cast<std::int32_t>(raw.size());
