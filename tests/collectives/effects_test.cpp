@@ -55,7 +55,8 @@ TEST_CASE("a GPU outside a bridged pair drops the group to PCIe speed") {
   const Fabric pairs = preset("nvlink-pairs");
   const double pcie = in_gb_s(pairs.route_to_host(0, 0).bandwidth);
   CHECK(bus_bandwidth(pairs, Operation::all_reduce, {0, 1}) > 2 * pcie);
-  CHECK(bus_bandwidth(pairs, Operation::all_reduce, {0, 1, 2}) < pcie);
+  // The third GPU takes the result in once, and three ranks' bus bandwidth is 4/3 of that rate.
+  CHECK(bus_bandwidth(pairs, Operation::all_reduce, {0, 1, 2}) < pcie * 4 / 3);
 }
 
 TEST_CASE("NVLS passes the ring's bus bandwidth without any link passing its rate") {
