@@ -216,6 +216,14 @@ std::optional<FabricSpec> with_p2p_through_cpus(const Fabric& fabric) {
   return spec;
 }
 
+std::string Supposition::name_for(FabricSpec a, FabricSpec b) const {
+  const bool changes_a = apply(a);
+  if (changes_a != apply(b)) {
+    return fmt::format("{} for {}", name, changes_a ? a.id : b.id);
+  }
+  return changes_a ? name : "";
+}
+
 std::vector<Supposition> suppositions() {
   return {{"Xeon hosts", [](FabricSpec& it) { return replace_hosts(it, "xeon-emerald-rapids"); }},
           {"EPYC hosts", [](FabricSpec& it) { return replace_hosts(it, "epyc-turin"); }},

@@ -48,6 +48,9 @@ struct Supposition {
   std::string name;
   /// Changes the fabric, unless it says so itself or this cannot matter to it.
   bool (*apply)(FabricSpec&) = nullptr;
+
+  /// Its name, and the fabric's if it changes only one of the two. Empty if it changes neither.
+  [[nodiscard]] std::string name_for(FabricSpec a, FabricSpec b) const;
 };
 /// About the host, NCCL's version and the BIOS.
 std::vector<Supposition> suppositions();

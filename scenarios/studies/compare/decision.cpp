@@ -264,16 +264,16 @@ class Decider {
     for (const Supposition& what_if : suppositions()) {
       FabricSpec own = scenario_.fabrics[decision_.contender];
       FabricSpec other = scenario_.fabrics[decision_.baseline];
-      const bool own_changed = what_if.apply(own);
-      if (const bool changed = what_if.apply(other) || own_changed;
-          !changed || decision_.cut_short) {
+      const std::string name = what_if.name_for(own, other);
+      if (name.empty() || decision_.cut_short) {
         continue;
       }
+      what_if.apply(own);
+      what_if.apply(other);
       const Side contender = run(position_of_fabric(std::move(own)));
       const Side baseline = run(position_of_fabric(std::move(other)));
       if (const std::optional<Pair> pair = paired(contender, baseline)) {
-        decision_.unstated.push_back(
-            {what_if.name, gain_of(pair->contender, pair->baseline).figure()});
+        decision_.unstated.push_back({name, gain_of(pair->contender, pair->baseline).figure()});
       }
     }
   }

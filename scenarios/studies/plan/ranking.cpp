@@ -171,19 +171,20 @@ Contender contender_of(const Plan& plan, const Option& option) {
 }
 
 std::vector<UnstatedCosts> suppose(const Plan& plan, const Option& winner, const Option& next) {
+  const auto fabric_of = [&](const Option& it) {
+    return plan.candidates[it.offer.candidate].fabric;
+  };
   std::vector<UnstatedCosts> all;
   for (const Supposition& what_if : suppositions()) {
-    bool changed = false;
-    const auto cost = [&](const Option& option) -> std::optional<double> {
-      FabricSpec fabric = plan.candidates[option.offer.candidate].fabric;
-      if (!what_if.apply(fabric)) {
-        return option.cost.value;
-      }
-      changed = true;
-      return cost_of(plan, option.offer, retry_on(plan, option.offer, fabric));
+    const auto cost = [&](const Option& option) {
+      FabricSpec fabric = fabric_of(option);
+      return what_if.apply(fabric)
+                 ? cost_of(plan, option.offer, retry_on(plan, option.offer, fabric))
+                 : option.cost.value;
     };
-    if (UnstatedCosts costs{what_if.name, cost(winner), cost(next)}; changed) {
-      all.push_back(std::move(costs));
+    if (const std::string name = what_if.name_for(fabric_of(winner), fabric_of(next));
+        !name.empty()) {
+      all.push_back({name, cost(winner), cost(next)});
     }
   }
   return all;
