@@ -22,7 +22,9 @@ std::unique_ptr<Result> run(const Arguments& arguments) {
   auto result = std::make_unique<PlanResult>(PlanRequest{
       read_plan(file, fabric_source(arguments)), arguments.workers(), arguments.text("--pick")});
   const std::optional<std::string> folder = arguments.text("--save");
-  if (folder && !result->ranking.options.empty()) {
+  if (folder && result->ranking.options.empty()) {
+    result->warnings.add(fmt::format("nothing was saved; any files in {} are older", *folder));
+  } else if (folder) {
     for (const ChosenRun& run : result->ranking.options[result->picked].offer.runs) {
       const std::string number = run.model > 0 ? fmt::format("-{}", run.model + 1) : "";
       result->files.push_back(

@@ -62,6 +62,8 @@ TEST_CASE("--save writes the picked result's files, and never onto the plan") {
   CHECK_CONTAINS(read_text_file(folder.path("order/fabric.toml")), "pex89144");
   CHECK(saved.out.ends_with(read_text_file(folder.path("order/launch.sh"))));
   CHECK_CONTAINS(run_cli({"plan", plan, "--pick", "2cpu-1xpex8914"}).err, "did you mean");
+  const std::string poor = folder.write("poor.toml", "limits.budget = 9000\n" + design);
+  CHECK_CONTAINS(run_cli({"plan", poor, "--save", folder.path("order")}).err, "nothing was saved");
 
   const std::string in_the_way = folder.write("fabric.toml", design);
   CHECK(run_cli({"plan", in_the_way, "--save", folder.path()}).status == 2);

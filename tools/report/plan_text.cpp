@@ -66,6 +66,7 @@ std::string price_of(const Option& option) {
 
 std::string layouts_of(const Option& option) {
   std::vector<std::string> layouts;
+  layouts.reserve(option.offer.runs.size());
   for (const ChosenRun& run : option.offer.runs) {
     layouts.push_back(run.layout_name + (run.variant.tuned.empty() ? "" : "*"));
   }

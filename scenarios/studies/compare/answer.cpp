@@ -104,6 +104,7 @@ class DecisionWords {
 
   [[nodiscard]] std::string unstated() const {
     std::vector<std::string> cases;
+    cases.reserve(decision_.unstated.size());
     for (const UnstatedGain& it : decision_.unstated) {
       cases.push_back(fmt::format("{} with {}", gain_text(it.gain.value), it.name));
     }

@@ -55,6 +55,7 @@ class Decider {
     queue_arrivals();
     decision_.cut_short = is_long();
     std::vector<std::vector<std::pair<Effort, Side>>> all;
+    all.reserve(cases_.fabrics.size());
     for (const std::size_t fabric : cases_.fabrics) {
       all.push_back(efforts_on(fabric));
     }

@@ -30,6 +30,7 @@ class RankingWords {
 
   [[nodiscard]] std::string how_to_run() const {
     std::vector<std::string> layouts;
+    layouts.reserve(winner_.offer.runs.size());
     for (const ChosenRun& run : winner_.offer.runs) {
       layouts.push_back(
           with_details(fmt::format("{} as {}", plan_.models[run.model].name, run.layout_name),

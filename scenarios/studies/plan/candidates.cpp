@@ -102,7 +102,8 @@ class CandidateReader {
         }
       }
       std::string name = with_details(base.id, texts_at(table, "set"));
-      if (const Value* given = table.find("name")) {
+      if (const Value* given = table.find("name");
+          given != nullptr && !read_label(*given).empty()) {
         name = read_label(*given) + (fabrics.size() > 1 ? " " + base.id : "");
       }
       for (const std::vector<Choice>& point : grid_points(axes)) {

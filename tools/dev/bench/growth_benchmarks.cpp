@@ -97,7 +97,7 @@ void growth_log_runs(benchmark::State& state) {
 }
 
 /// Every wiring of eight GPUs and two switch chips in every layout, with so many token budgets,
-/// of which 0 is the stock one. Each makes about 1,000 combinations.
+/// of which 0 is the stock one. Each makes 850 combinations.
 void growth_plan_settings(benchmark::State& state) {
   std::string budgets;
   for (std::int64_t index = 0; index < state.range(0); ++index) {
@@ -127,7 +127,7 @@ GROWTH(growth_servers, 13, 128);
 GROWTH(growth_message_gib, 1, 10);
 GROWTH(growth_requests, 640, 6400);
 GROWTH(growth_logged_requests, 100'000, 1'000'000);
-GROWTH(growth_plan_settings, 1, 10);
+GROWTH(growth_plan_settings, 1, 12);
 GROWTH(growth_schedule_steps, 510, 5100);
 GROWTH(growth_log_runs, 100, 1000);
 
