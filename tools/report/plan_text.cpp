@@ -152,8 +152,10 @@ std::vector<const Option*> highlights_of(const Plan& plan, const Ranking& rankin
              better->ownership.rented == option.ownership.rented &&
              std::abs(option.output_tok_s.value / better->output_tok_s.value - 1) < 0.005;
     };
+    const bool runner_up =
+        ranking.contest && &option == &ranking.options[ranking.contest->runner_up];
     if (shown.size() < count &&
-        (ranking.options.size() <= count || std::ranges::none_of(shown, is_like))) {
+        (ranking.options.size() <= count || runner_up || std::ranges::none_of(shown, is_like))) {
       shown.push_back(&option);
     }
   }

@@ -134,8 +134,7 @@ void weigh_renting(const Plan& plan, std::vector<Option>& options) {
 }
 
 /// Leaves out each option that repeats a better one, as when a setting or a link does nothing.
-/// A design is full of wirings that only add idle parts to a better one, so their price is no
-/// difference.
+/// A design's wiring repeats a cheaper one too, if it is no faster whatever the errors are.
 std::vector<const Option*> distinct(const Plan& plan, const std::vector<Option>& options) {
   const auto near = [](double a, double b) { return std::abs(a / b - 1) < same_speed; };
   std::vector<const Option*> all;
@@ -143,8 +142,12 @@ std::vector<const Option*> distinct(const Plan& plan, const std::vector<Option>&
     const auto is_same = [&](const Option* better) {
       const bool same_cost = better->ownership.price == option.ownership.price &&
                              near(option.cost.value, better->cost.value);
+      const auto only_adds_idle_parts = [&] {
+        return plan.candidates[option.offer.candidate].designed &&
+               deviation_of(terms_of_ratio(option.offer.terms, better->offer.terms)) < same_speed;
+      };
       return near(option.output_tok_s.value, better->output_tok_s.value) &&
-             (same_cost || plan.candidates[option.offer.candidate].designed);
+             (same_cost || only_adds_idle_parts());
     };
     if (std::ranges::none_of(all, is_same)) {
       all.push_back(&option);
