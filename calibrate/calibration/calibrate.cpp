@@ -31,6 +31,7 @@ constexpr double least_calibrated_uncertainty = 0.03;
 constexpr double surprising_move = 2.5;
 /// No healthy, rightly described server is this many times slower or faster than predicted.
 constexpr double implausible_serving = 2;
+constexpr double suspicious_serving = 1.55;
 constexpr double poor_fit = 0.15;
 /// A fit may cost the median error this much, since it also minds the other figures.
 constexpr double harm = 0.01;
@@ -46,16 +47,14 @@ Calibration earlier_calibration(const FabricSpec& spec, const Evidence& evidence
 }
 
 std::optional<Prior> prior_of(const std::string& key, const Parameters& known) {
-  const ParameterDefinition& definition = definition_of(key);
   const Estimate estimate = known.estimate(key);
-  if (definition.uncertainty == 0) {
+  if (definition_of(key).uncertainty == 0) {
     return std::nullopt;
   }
   const double uncertainty =
       estimate.basis == Basis::calibrated
           ? std::max(estimate.uncertainty, least_calibrated_uncertainty)
-          : std::max(prior_widening * std::hypot(estimate.uncertainty, definition.spread),
-                     least_prior_uncertainty);
+          : std::max(prior_widening * estimate.uncertainty, least_prior_uncertainty);
   return Prior{.value = estimate.value, .uncertainty = uncertainty};
 }
 
@@ -102,7 +101,9 @@ Estimates fit_parts(const std::vector<Experiment>& experiments, const Parameters
                      .independent_figures = most_independent_figures,
                      .shared_error = 0.01,
                      .least_noise = 0.02,
+                     .most_noise = 0.08,
                      .first_noise = 0.16,
+                     .convex = true,
                      .workers = workers};
   const Fit wide = fit_parameters(
       experiments, known, [&](const std::string& key) { return prior_of(key, known); }, options);
@@ -111,6 +112,7 @@ Estimates fit_parts(const std::vector<Experiment>& experiments, const Parameters
   for (const std::string& key : identified) {
     start.set(key, wide.parameters.estimate(key));
   }
+  options.convex = false;
   options.first_noise = 2 * options.least_noise;
   const auto narrow_prior = [&](const std::string& key) {
     return identified.contains(key) ? prior_of(key, known) : std::nullopt;
@@ -247,17 +249,21 @@ std::vector<ServingTest> believable(const std::vector<ServingTest>& tests, const
                                 ? in_ms(*test.tpot) / predicted[1]
                                 : predicted[0] / test.output_tok_s;
     const double gap = std::max(slowness, 1 / slowness);
+    const auto finding = [&](std::string_view outcome) {
+      return fmt::format(
+          "{}: this run is {:.1f} times as {} as predicted, {}. Check --model, --tp, --replicas, "
+          "--weights and the fabric, give with --set any [serving] key that the result does not "
+          "show, and test the links with nccl-tests",
+          test.place, gap, slowness > 1 ? "slow" : "fast", outcome);
+    };
     if (gap < implausible_serving) {
+      if (gap > suspicious_serving) {
+        result.warnings.add(finding("and the fitted values absorb this"));
+      }
       kept.push_back(test);
       continue;
     }
-    result.faults.push_back(
-        {FaultKind::unexplained,
-         fmt::format(
-             "{}: this run is {:.1f} times as {} as predicted, so it is not fitted. Check "
-             "--model, --tp, --replicas, --weights and the fabric, give with --set any "
-             "[serving] key that the result does not show, and test the links with nccl-tests",
-             test.place, gap, slowness > 1 ? "slow" : "fast")});
+    result.faults.push_back({FaultKind::unexplained, finding("so it is not fitted")});
   }
   return kept;
 }

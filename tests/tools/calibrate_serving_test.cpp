@@ -58,6 +58,8 @@ TEST_CASE("a serving result far from any healthy server's fits nothing") {
   const Value result = run_json(on_two_gpus(bench, vllm_result(bench.fabric, 3)));
   CHECK_CONTAINS(faults_of(result), "3.0 times as slow");
   CHECK(result.at("parameters").items().empty());
+  CHECK_CONTAINS(run_cli(on_two_gpus(bench, vllm_result(bench.fabric, 1.7))).err,
+                 "1.7 times as slow as predicted, and the fitted values absorb this");
 }
 
 TEST_CASE("a serving result of an unknown model asks for --model") {
