@@ -11,6 +11,7 @@
 
 #include "base/statistics.hpp"
 #include "calibrate/calibration/benchmarks.hpp"
+#include "calibrate/calibration/stated_faults.hpp"
 #include "calibrate/measurements/scores.hpp"
 
 namespace fabricast {
@@ -23,116 +24,15 @@ constexpr double suspicious = 0.44;
 constexpr double noticeable = 0.2;
 /// No healthy part is this far from the catalog, which is a factor of 2.5.
 constexpr double implausible = 0.92;
+/// From this much faster than staging in host memory, a factor of 1.42, P2P is the likelier cause.
+constexpr double faster_than_staged = 0.35;
 constexpr int most_inferred_faults = 8;
-
-std::string link_name(const Fabric& fabric, const Link& link) {
-  return fmt::format("{}->{}", fabric.nodes()[link.a].name, fabric.nodes()[link.b].name);
-}
-
-FabricSpec with_link(const Fabric& fabric, const Link& link, LinkSpec state) {
-  FabricSpec spec = fabric.spec();
-  const std::string& a = fabric.nodes()[link.a].name;
-  const std::string& b = fabric.nodes()[link.b].name;
-  std::erase_if(spec.links, [&](const CrossLinkSpec& cross) {
-    return std::minmax(cross.a, cross.b) == std::minmax(a, b);
-  });
-  state.count = link.count;
-  spec.links.push_back({a, b, state});
-  return spec;
-}
-
-/// The links of the PCIe tree above GPUs and switches.
-std::vector<Link> tree_links(const Fabric& fabric) {
-  std::vector<Link> links = fabric.links();
-  std::erase_if(links, [&](const Link& link) {
-    const Node& child = fabric.nodes()[link.a];
-    return link.medium != Medium::pcie || child.parent != link.b || child.kind == NodeKind::nic;
-  });
-  return links;
-}
-
-GpuList gpus_below(const Fabric& fabric, int top) {
-  GpuList gpus;
-  for (int gpu = 0; gpu < fabric.spec().gpu_count; ++gpu) {
-    for (int node = gpu; node >= 0; node = fabric.nodes()[node].parent) {
-      if (node == top) {
-        gpus.push_back(gpu);
-      }
-    }
-  }
-  return gpus;
-}
-
-void note_trained_down(const ObservedLink& seen, Diagnosis& diagnosis) {
-  if (seen.lanes == 0 || seen.generation == 0 ||
-      (seen.lanes >= seen.capable_lanes && seen.generation >= seen.capable_generation)) {
-    return;
-  }
-  const Fabric fabric(diagnosis.spec);
-  std::string name = "above GPUs " + to_text(seen.gpus);
-  for (const Link& link : tree_links(fabric)) {
-    const bool to_gpu = fabric.nodes()[link.a].kind == NodeKind::gpu;
-    if (to_gpu == seen.to_gpu &&
-        std::ranges::is_permutation(gpus_below(fabric, link.a), seen.gpus)) {
-      name = link_name(fabric, link);
-      diagnosis.spec =
-          with_link(fabric, link,
-                    {std::min(seen.generation, link.generation), std::min(seen.lanes, link.lanes)});
-      break;
-    }
-  }
-  diagnosis.faults.push_back(
-      {FaultKind::link,
-       fmt::format("the link {} ({}) trained down to Gen{} x{}, though both ends can do Gen{} x{}. "
-                   "Reseat the card or riser, and check the BIOS",
-                   name, seen.bus_id, seen.generation, seen.lanes, seen.capable_generation,
-                   seen.capable_lanes)});
-}
-
-void note_acs(const Evidence& evidence, Diagnosis& diagnosis) {
-  const auto redirected = std::ranges::find_if(
-      evidence.links, [](const ObservedLink& link) { return link.to_gpu && link.acs == true; });
-  if (redirected != evidence.links.end() && !diagnosis.spec.switches.empty()) {
-    diagnosis.spec.pcie.acs = true;
-    diagnosis.faults.push_back(
-        {FaultKind::acs, fmt::format("ACS is on above {}, which sends peer traffic through the "
-                                     "CPU. Switch it off in the BIOS",
-                                     redirected->bus_id)});
-  }
-}
-
-void note_peer_access(const Evidence& evidence, Diagnosis& diagnosis) {
-  const Fabric fabric(diagnosis.spec);
-  int pairs = 0;
-  int granted = 0;
-  for (const auto& [ends, access] : evidence.peer_access) {
-    const auto [src, dst] = ends;
-    const bool joins = src != dst && std::max(src, dst) < fabric.gpu_count();
-    const PathClass path = joins ? fabric.path_class(src, dst) : PathClass::nvl;
-    if (path > PathClass::nvb && path < PathClass::net) {
-      ++pairs;
-      granted += access ? 1 : 0;
-    }
-  }
-  if (granted > 0 && !diagnosis.spec.pcie.p2p) {
-    diagnosis.spec.pcie.p2p = true;
-    diagnosis.warnings.add(fmt::format(
-        "the log contradicts the fabric: it shows peer access over PCIe{}, as with a patched "
-        "driver, so the file has pcie.p2p = true",
-        granted < pairs ? fmt::format(" for {} of {} pairs", granted, pairs) : ""));
-  }
-  if (pairs > 0 && granted == 0 && diagnosis.spec.pcie.p2p && !diagnosis.spec.cpus.empty()) {
-    diagnosis.spec.pcie.p2p = false;
-    diagnosis.faults.push_back({FaultKind::p2p,
-                                "P2P is not in use: the driver grants no peer access over PCIe. "
-                                "Check the driver, the IOMMU and any hypervisor"});
-  }
-}
 
 /// The figures that show the rate of links rather than their delay.
 Evidence bandwidth_figures(const Evidence& evidence) {
   constexpr std::size_t sizes_kept = 2;
-  Evidence large{.sweeps = evidence.sweeps, .copies = evidence.copies};
+  Evidence large{
+      .sweeps = evidence.sweeps, .copies = evidence.copies, .peer_access = evidence.peer_access};
   for (Sweep& sweep : large.sweeps) {
     std::erase_if(sweep.rows, [](const TimedSize& row) { return row.size < mib(8); });
     std::ranges::sort(sweep.rows, std::greater<>(),
@@ -334,10 +234,34 @@ void judge_gap(const std::vector<double>& slowness, Diagnosis& diagnosis) {
   }
 }
 
+/// Transfers that the fabric stages in host memory may have gone peer to peer.
+void infer_p2p(const Evidence& large, const Parameters& parameters, std::vector<double>& slowness,
+               Diagnosis& diagnosis) {
+  const double usual = median(slowness);
+  const bool denied = !large.peer_access.empty() && !diagnosis.spec.pcie.p2p;
+  if (usual > -faster_than_staged || denied) {
+    return;
+  }
+  FabricSpec direct = diagnosis.spec;
+  direct.pcie.p2p = true;
+  direct.collectives.p2p_level = P2pLevel::sys;
+  const std::vector<double> after = slowness_on(direct, large, parameters);
+  if (std::abs(median(after)) < noticeable) {
+    diagnosis.warnings.add(fmt::format(
+        "the log contradicts the fabric: large transfers are {:.1f} times as fast as through host "
+        "memory, as if NCCL used P2P between all GPUs, so the file has pcie.p2p = true and "
+        "collectives.p2p_level = sys. If the GPUs share a switch instead, correct the wiring",
+        std::exp(-usual)));
+    diagnosis.spec = direct;
+    slowness = after;
+  }
+}
+
 void infer_faults(const Evidence& evidence, const Parameters& parameters, const Workers& workers,
                   Diagnosis& diagnosis) {
   const Evidence large = bandwidth_figures(evidence);
   std::vector<double> slowness = slowness_on(diagnosis.spec, large, parameters);
+  infer_p2p(large, parameters, slowness, diagnosis);
   const auto blame = [&](const std::vector<Suspect>& suspects) {
     return blame_one_of(suspects, large, slowness, parameters, workers, diagnosis);
   };
@@ -364,11 +288,7 @@ Diagnosis diagnose(const Evidence& evidence, const FabricSpec& spec, const Param
     return diagnosis;
   }
   diagnosis.trusted = evidence;
-  for (const ObservedLink& link : evidence.links) {
-    note_trained_down(link, diagnosis);
-  }
-  note_acs(evidence, diagnosis);
-  note_peer_access(evidence, diagnosis);
+  note_stated_faults(evidence, diagnosis);
   infer_faults(evidence, parameters, workers, diagnosis);
   return diagnosis;
 }

@@ -165,6 +165,27 @@ void renumber(Log& log, const GpuList& gpus, Evidence& evidence) {
   }
 }
 
+/// Without a table of peer access, "enabled" copies show it by beating the staged ones.
+void infer_peer_access(Evidence& evidence) {
+  constexpr double clearly_faster = 1.15;
+  std::map<std::pair<int, int>, Rate> staged;
+  for (const bool enabled : {false, true}) {
+    for (const CopyTest& test : evidence.copies) {
+      const CopyFlow& flow = test.flows.front();
+      const std::pair ends{flow.src, flow.dst};
+      if (test.flows.size() > 1 || !flow.rate) {
+        continue;
+      }
+      if (!enabled && test.p2p == false) {
+        staged[ends] = *flow.rate;
+      } else if (enabled && !test.p2p && staged.contains(ends) &&
+                 *flow.rate > clearly_faster * staged[ends]) {
+        evidence.peer_access.try_emplace(ends, true);
+      }
+    }
+  }
+}
+
 void add_log(Log log, const FabricSpec& spec, const LogHints& hints, Evidence& evidence) {
   evidence.warnings.add(log.warnings);
   check_gpu_names(log, spec, evidence);
@@ -180,6 +201,7 @@ void add_log(Log log, const FabricSpec& spec, const LogHints& hints, Evidence& e
   renumber(log, log.kind == LogKind::probe ? GpuList() : gpus_of_copies(log, spec, hints, evidence),
            evidence);
   add_copies(log, evidence);
+  infer_peer_access(evidence);
   // The mean of queued copies is the copy engine's pace, not the delay of a route.
   std::ranges::copy_if(log.latencies, std::back_inserter(evidence.loads), [](const auto& test) {
     return test.method == LatencyTest::Method::read && test.p2p.value_or(true);

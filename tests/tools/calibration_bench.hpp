@@ -43,8 +43,8 @@ inline std::string nccl_log(const std::string& fabric, const LogStyle& style = {
   }
   log +=
       "#  size  count  type  redop  root  time  algbw  busbw  #wrong  time  algbw  busbw #wrong\n";
-  const Value run = run_json({"collective", "--fabric", fabric, "--op", style.operation, "--sizes",
-                              "1K,4K,16K,64K,256K,1M,4M,16M,64M,256M"});
+  const Value run = run_json({"collective", "--fabric", fabric, "--gpus", "0-3", "--op",
+                              style.operation, "--sizes", "1K,4K,16K,64K,256K,1M,4M,16M,64M,256M"});
   for (const Value& row : run.at("results").items()) {
     const double size = row.at("bytes").as_number();
     const std::string half = fmt::format(

@@ -96,10 +96,18 @@ TEST_CASE("a link that is many times too slow is named and written down") {
 TEST_CASE("peer access that the fabric denies is written down") {
   Bench bench;
   bench.fabric = bench.variant("[pcie]\np2p = false\n");
-  const Value result = bench.calibrate(
-      "Device=0 CAN Access Peer Device=1\nDevice=1 CAN Access Peer Device=0\n"
-      "Unidirectional P2P=Enabled Bandwidth (P2P Writes) Matrix (GB/s)\n"
-      " D\\D 0 1\n0 1400 52.0\n1 52.0 1400\n");
+  const auto matrix = [](const std::string& state, const std::string& rate) {
+    return fmt::format(
+        "Unidirectional P2P={0} Bandwidth Matrix (GB/s)\n D\\D 0 1\n0 1400 {1}\n1 {1} 1400\n",
+        state, rate);
+  };
+  std::string log = matrix("Enabled", "52.0");
+  SUBCASE("as the log says") {
+    log = "Device=0 CAN Access Peer Device=1\nDevice=1 CAN Access Peer Device=0\n" + log;
+  }
+  SUBCASE("from copies that beat the staged ones") { log = matrix("Disabled", "40.0") + log; }
+  SUBCASE("from a collective's times") { log = nccl_log(bench.folder.path("server.toml")); }
+  const Value result = bench.calibrate(log);
   CHECK_CONTAINS(warnings_of(result), "pcie.p2p = true");
   CHECK(run_json({"show", bench.output}).at("pairs").items().front().at("transport").as_text() ==
         "p2p");

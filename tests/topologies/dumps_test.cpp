@@ -67,6 +67,9 @@ TEST_CASE("an idle GPU's slow link is no fault, but a narrow one, a slow uplink 
   CHECK_CONTAINS(
       from_dump(example("lspci-vv.txt", "LnkSta:\tSpeed 32GT/s", "LnkSta:\tSpeed 8GT/s")).warnings,
       "trained down to Gen3");
+  CHECK_CONTAINS(
+      from_dump(example("lspci-vv.txt", "#32, Speed 32GT/s", "#32, Speed 8GT/s")).warnings,
+      "link of GPU 1 is Gen3, where its siblings are Gen4");
   CHECK(from_dump(example("lspci-vv.txt", "ReqRedir-", "ReqRedir+")).spec().pcie.acs);
 }
 

@@ -127,8 +127,10 @@ void warn_of_narrow_links(const DetectedMachine& machine, Warnings& warnings) {
   }
   for (const Links& siblings : families) {
     int widest = 0;
+    int newest = 0;
     for (const auto& [name, slot] : siblings) {
       widest = std::max(widest, slot.lanes);
+      newest = std::max(newest, slot.generation);
     }
     for (const auto& [name, slot] : siblings) {
       if (slot.lanes > 0 && slot.lanes < std::max(widest, slot.capable_lanes)) {
@@ -137,6 +139,11 @@ void warn_of_narrow_links(const DetectedMachine& machine, Warnings& warnings) {
             "check the slot, the riser and the BIOS",
             name, slot.lanes, slot.lanes < widest ? "its siblings are" : "it could be",
             slot.lanes < widest ? widest : slot.capable_lanes));
+      }
+      if (slot.generation > 0 && slot.generation < newest) {
+        warnings.add(fmt::format(
+            "the {} is Gen{}, where its siblings are Gen{}; check the slot, the riser and the BIOS",
+            name, slot.generation, newest));
       }
     }
   }

@@ -191,7 +191,8 @@ class TextReader {
       run.network = trim(after(message, "Using network ")).substr(0, longest_setting);
     }
     run.lacks_rdma |= contains(message, "NET/IB : No device found") ||
-                      contains(message, "Failed to open libibverbs");
+                      contains(message, "Failed to open libibverbs") ||
+                      message.starts_with("NET/Socket : Using");
   }
 
   /// Commands, their options and their variables.
