@@ -71,8 +71,15 @@ void add_communication(const Fabric& fabric, const Parameters& parameters,
   ErrorSources alone;
   add_collective_errors(prediction.exposure.mechanisms, fabric.spec().id, parameters, alone);
   sources.fixed.merge(alone.terms());
-  sources.add(fmt::format("collectives inside {}", profile_of(deployment.engine).parameters),
-              prediction.communication_share, "communication_error", parameters);
+  // An engine's waits and choice of kernel weigh more on a short collective than on a long one.
+  for (const auto& [mechanism, share] : prediction.exposure.mechanisms) {
+    const char* kind = mechanism.kind.starts_with("latency") ? "latency"
+                       : mechanism.kind == "nvlink"          ? "nvlink"
+                                                             : "pcie";
+    sources.add(
+        fmt::format("{} collectives inside {}", kind, profile_of(deployment.engine).parameters),
+        share, fmt::format("communication_error.{}", kind), parameters);
+  }
 }
 
 }  // namespace
