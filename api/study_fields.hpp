@@ -14,7 +14,8 @@ inline Value measure_next_fields(const std::vector<NextMeasurement>& all) {
                          {"command", it.command},
                          {"narrows_by", it.narrows_by},
                          {"narrows_by_with_both", it.narrows_by_with_both},
-                         {"needs_both", it.needs_both}});
+                         {"needs_both", it.needs_both},
+                         {"interval", unless_empty(it.interval)}});
   });
 }
 

@@ -32,6 +32,8 @@ struct NextMeasurement {
   double narrows_by_with_both = 0;
   /// Whether it helps only if both are measured, as `narrows_by` then assumes.
   bool needs_both = false;
+  /// Where a study has several ratios, which it narrows: "as given", "tuned" or "best layout".
+  std::string interval;
 };
 
 /// What would narrow the interval of a / b, most useful first. Empty if nothing would by much.

@@ -1,5 +1,6 @@
 #include "scenarios/studies/words.hpp"
 
+#include <algorithm>
 #include <cmath>
 
 #include <fmt/core.h>
@@ -72,12 +73,21 @@ std::string measure_next_sentence(const std::vector<NextMeasurement>& next) {
   if (next.empty()) {
     return "No single measurement would make this much surer.";
   }
-  const NextMeasurement& first = next.front();
-  return fmt::format(
-      "To be surer, ask for {} on {}: it should narrow the interval by {}.", first.what,
-      first.needs_both ? fmt::format("both {} and {}", first.fabric, next.at(1).fabric)
-                       : first.fabric,
-      share_text(first.narrows_by));
+  std::vector<std::string> requests;
+  for (std::size_t index = 0; index < next.size(); ++index) {
+    const NextMeasurement& it = next[index];
+    if (index > 0 && it.interval == next[index - 1].interval) {
+      continue;
+    }
+    std::string which = it.interval;
+    std::ranges::replace(which, ' ', '-');
+    requests.push_back(fmt::format(
+        "{} on {} should narrow the {}interval by {}", it.what,
+        it.needs_both ? fmt::format("both {} and {}", it.fabric, next.at(index + 1).fabric)
+                      : it.fabric,
+        which.empty() ? "" : which + " ", share_text(it.narrows_by)));
+  }
+  return fmt::format("To be surer, measure: {}.", join(requests, "; "));
 }
 
 }  // namespace fabricast

@@ -2,6 +2,7 @@
 
 #include <cmath>
 #include <map>
+#include <set>
 
 #include <fmt/core.h>
 
@@ -38,8 +39,13 @@ std::string terminal_answer(const std::string& title, const std::vector<std::str
 
 std::string measurement_lines(const std::vector<NextMeasurement>& next) {
   std::vector<std::string> lines;
+  std::set<std::pair<std::string, std::string>> asked;
   for (const NextMeasurement& it : next) {
-    lines.push_back(fmt::format("# On {}:", read_label(it.fabric)));
+    if (!asked.emplace(it.fabric, it.command).second) {
+      continue;
+    }
+    lines.push_back(fmt::format("# On {}{}:", read_label(it.fabric),
+                                it.interval.empty() ? "" : ", " + it.interval));
     lines.push_back(it.command);
   }
   return join(lines, "\n");

@@ -1,6 +1,7 @@
 #include "scenarios/studies/compare/decision.hpp"
 
 #include <algorithm>
+#include <iterator>
 #include <tuple>
 
 #include "base/json.hpp"
@@ -67,6 +68,7 @@ class Decider {
     const auto& contender = all[leaders->second];
     decision_.baseline = cases_.fabrics[leaders->first];
     decision_.contender = cases_.fabrics[leaders->second];
+    std::vector<NextMeasurement> deciding;
     for (std::size_t index = 0; index < baseline.size(); ++index) {
       const auto& [effort, own] = contender[index];
       const Side& other = baseline[index].second;
@@ -74,10 +76,10 @@ class Decider {
                            other.cells != baseline[index - 1].second.cells;
       if (const std::optional<Pair> pair = paired(own, other); pair && changed) {
         decision_.standings.push_back(standing(effort, own, other, *pair));
-        decision_.measure_next =
-            measure_next(contender_of(other, pair->baseline), contender_of(own, pair->contender));
+        (index == 0 ? decision_.measure_next : deciding) = measurements(effort, own, other, *pair);
       }
     }
+    std::ranges::move(deciding, std::back_inserter(decision_.measure_next));
     if (decision_.standings.empty()) {
       return std::nullopt;
     }
@@ -259,6 +261,18 @@ class Decider {
             scenario_.training
                 ? ""
                 : benchmark_command(scenario_.models[cell.model].deployment, workload)};
+  }
+
+  [[nodiscard]] std::vector<NextMeasurement> measurements(Effort effort, const Side& contender,
+                                                          const Side& baseline,
+                                                          const Pair& pair) const {
+    constexpr EnumNames<Effort, 3> intervals{"interval", {"as given", "tuned", "best layout"}};
+    std::vector<NextMeasurement> all = measure_next(contender_of(baseline, pair.baseline),
+                                                    contender_of(contender, pair.contender));
+    for (NextMeasurement& it : all) {
+      it.interval = intervals(effort);
+    }
+    return all;
   }
 
   void suppose() {

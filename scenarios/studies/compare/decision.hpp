@@ -51,6 +51,7 @@ struct PurchaseDecision {
   /// Whether the runs were too many or too long to try other layouts and what-ifs.
   bool cut_short = false;
   std::vector<UnstatedGain> unstated;
+  /// For the gain as given, on which the grid and the claims hang, and then for the last standing.
   std::vector<NextMeasurement> measure_next;
 };
 

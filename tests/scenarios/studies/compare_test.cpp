@@ -212,6 +212,10 @@ TEST_CASE("a decision gives each side the same effort, and flips at its break-ev
   CHECK(stock.gain.value > decision.standings[2].gain.value + 0.05);
   CHECK(stock.chance > 0.9);
   CHECK(std::ranges::count(decision.unstated, "Xeon hosts", &UnstatedGain::name) == 1);
+  const NextMeasurement& next = decision.measure_next.at(0);
+  CHECK(next.interval == "as given");
+  CHECK_CONTAINS(next.command, "-t 8");
+  CHECK(decision.measure_next.back().interval == "best layout");
 
   const double even = decision.standings.back().break_even_price.value().value;
   CHECK(decision_at(even * 0.99).standings.back().contender_leads());
