@@ -34,6 +34,9 @@ std::string refusal_of(const std::string& text, const PartChoices& choices = {})
 TEST_CASE("lspci's tree gives the GPUs by bus id, their switches and the sockets") {
   std::string text = example("lspci-tv.txt");
   SUBCASE("as printed") {}
+  SUBCASE("as grep colours it") {
+    replace_all(text, "NVIDIA", "\x1b[01;31m\x1b[KNVIDIA\x1b[m\x1b[K");
+  }
   SUBCASE("with its indentation lost") {
     while (contains(text, "  ")) {
       replace_all(text, "  ", " ");

@@ -111,7 +111,10 @@ class AmdReader {
   }
 
   void check(const Table& table) const {
-    const auto whole = [&](const auto& row) { return row.size() == count_; };
+    // Beyond the last heading, a row may have a note.
+    const auto whole = [&](const auto& row) {
+      return row.size() == count_ || (row.size() > count_ && table.labels.size() == count_);
+    };
     if (table.rows.size() != count_ || table.labels.size() > count_ ||
         !std::ranges::all_of(table.rows, whole)) {
       throw InputError(fmt::format("{}:{}", file_, table.line),

@@ -1,5 +1,6 @@
 #include "topologies/import/dumps.hpp"
 
+#include <algorithm>
 #include <array>
 
 #include "base/text.hpp"
@@ -13,6 +14,17 @@ bool is_nccl_topology(std::string_view text) {
 
 bool is_hwloc(std::string_view text) {
   return contains(text, "<topology") && contains(text, "<object");
+}
+
+/// A terminal's codes are ESC [, some numbers and a letter.
+std::string without_colours(std::string_view text) {
+  std::string plain;
+  for (auto at = text.find("\x1b["); at != std::string_view::npos; at = text.find("\x1b[")) {
+    plain += text.substr(0, at);
+    const auto letter = text.find_first_not_of("0123456789;", at + 2);
+    text.remove_prefix(std::min(letter, text.size() - 1) + 1);
+  }
+  return plain += text;
 }
 
 struct Reader {
@@ -32,13 +44,13 @@ constexpr std::array readers{Reader{is_nccl_topology, read_nccl_topology},
 
 std::optional<DumpKind> detect_dump(std::string_view text) {
   constexpr std::size_t looked_at = 1 << 18;
-  text = text.substr(0, looked_at);
+  const std::string start = without_colours(text.substr(0, looked_at));
   // Probe output is JSON that quotes a dump.
-  if (trim(text).starts_with('{')) {
+  if (trim(start).starts_with('{')) {
     return std::nullopt;
   }
   for (std::size_t kind = 0; kind < readers.size(); ++kind) {
-    if (readers[kind].recognises(text)) {
+    if (readers[kind].recognises(start)) {
       return static_cast<DumpKind>(kind);
     }
   }
@@ -46,7 +58,7 @@ std::optional<DumpKind> detect_dump(std::string_view text) {
 }
 
 DetectedMachine read_dump(DumpKind kind, std::string_view text, const std::string& file) {
-  return readers.at(static_cast<std::size_t>(kind)).read(text, file);
+  return readers.at(static_cast<std::size_t>(kind)).read(without_colours(text), file);
 }
 
 }  // namespace fabricast
