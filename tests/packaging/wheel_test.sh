@@ -3,6 +3,7 @@
 # Installs a wheel, and a git URL, each into a new environment, and runs them with the source gone.
 set -euo pipefail
 python=$1 tools=$2
+git rev-parse --git-dir >/dev/null || exit 77  # Skipped outside a clone.
 work=$(mktemp -d)
 trap 'rm -rf "$work"' EXIT
 
