@@ -4,7 +4,7 @@
 #include <cmath>
 #include <functional>
 
-#include <fmt/format.h>
+#include <fmt/ranges.h>
 
 namespace fabricast {
 namespace {
