@@ -1,3 +1,8 @@
+# An environment from environment.yml comes first, lest its libraries be mixed with the system's.
+if(EXISTS "$ENV{CONDA_PREFIX}/include/toml11")
+  list(PREPEND CMAKE_PREFIX_PATH "$ENV{CONDA_PREFIX}")
+endif()
+
 find_package(Threads REQUIRED)
 find_package(Boost CONFIG REQUIRED)
 find_package(fmt REQUIRED)
