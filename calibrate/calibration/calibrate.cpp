@@ -290,8 +290,15 @@ Estimates calibrate_engine(const Evidence& evidence, const Parameters& known,
     result.parameters.push_back({.key = key, .identified = true});
   }
   const double left = Parameters::catalog().estimate("calibrated_error").value;
-  for (const ServingTest& test : tests) {
-    estimates[calibrated_error_key(test.deployment)] = {left, 0, Basis::calibrated};
+  Parameters after = known;
+  after.set(estimates);
+  // A run that the fit still misses earns no narrower interval.
+  for (const RowResult& fitted :
+       simulate_with(benchmarks_of({.served = tests}, result.spec), after, workers)) {
+    if (error_of(fitted) < poor_fit) {
+      estimates[calibrated_error_key(tests[fitted.row.index].deployment)] = {left, 0,
+                                                                             Basis::calibrated};
+    }
   }
   return estimates;
 }

@@ -234,6 +234,30 @@ void judge_gap(const std::vector<double>& slowness, Diagnosis& diagnosis) {
   }
 }
 
+/// A delay far beyond any part's leaves only the rows of which it is under a tenth.
+void judge_delays(const Parameters& parameters, Diagnosis& diagnosis) {
+  std::vector<Sweep>& sweeps = diagnosis.trusted.sweeps;
+  for (Sweep& sweep : sweeps) {
+    Sweep small = sweep;
+    std::erase_if(small.rows, [](const TimedSize& row) { return row.size > kib(64); });
+    if (small.rows.empty()) {
+      continue;
+    }
+    const double slowness = median(slowness_on(diagnosis.spec, {.sweeps = {small}}, parameters));
+    if (slowness > implausible) {
+      const Duration delay = std::ranges::min(small.rows, {}, &TimedSize::time).time;
+      diagnosis.faults.push_back(
+          {FaultKind::unexplained,
+           fmt::format("{}: small collectives are {:.1f} times as slow as the catalog expects, so "
+                       "only rows above {:.0f} us are fitted. Check the launch mode, CPU binding "
+                       "and power saving, other jobs, and any network",
+                       small.rows.front().place, std::exp(slowness), in_us(10 * delay))});
+      std::erase_if(sweep.rows, [&](const TimedSize& row) { return row.time < 10 * delay; });
+    }
+  }
+  std::erase_if(sweeps, [](const Sweep& sweep) { return sweep.rows.empty(); });
+}
+
 /// Transfers that the fabric stages in host memory may have gone peer to peer.
 void infer_p2p(const Evidence& large, const Parameters& parameters, std::vector<double>& slowness,
                Diagnosis& diagnosis) {
@@ -290,6 +314,7 @@ Diagnosis diagnose(const Evidence& evidence, const FabricSpec& spec, const Param
   diagnosis.trusted = evidence;
   note_stated_faults(evidence, diagnosis);
   infer_faults(evidence, parameters, workers, diagnosis);
+  judge_delays(parameters, diagnosis);
   return diagnosis;
 }
 

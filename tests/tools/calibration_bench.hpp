@@ -29,6 +29,7 @@ struct LogStyle {
   /// Rows of this size and above hold wrong values.
   double wrong_from = 1e99;
   double algbw_factor = 1;
+  double delay_us = 0;
 };
 
 /// What nccl-tests would print on four GPUs of `fabric`, with a process for each.
@@ -48,7 +49,7 @@ inline std::string nccl_log(const std::string& fabric, const LogStyle& style = {
   for (const Value& row : run.at("results").items()) {
     const double size = row.at("bytes").as_number();
     const std::string half = fmt::format(
-        "{:.2f} {:.2f} {:.2f} {}", row.at("time_us").as_number() * style.factor,
+        "{:.2f} {:.2f} {:.2f} {}", row.at("time_us").as_number() * style.factor + style.delay_us,
         row.at("algbw_gb_s").as_number() / style.factor * style.algbw_factor,
         row.at("busbw_gb_s").as_number() / style.factor, size >= style.wrong_from ? 7 : 0);
     log += fmt::format("{:.0f} {:.0f} float sum -1 {} {}\n", size, size / 4, half, half);

@@ -83,6 +83,18 @@ TEST_CASE("options that change what a launch costs leave only the long rows") {
   }
 }
 
+TEST_CASE("a delay beyond any part's does not become the GPU's latency") {
+  const Bench bench;
+  const Value result = bench.calibrate(nccl_log(bench.fabric, {.delay_us = 100}));
+  CHECK_CONTAINS(faults_of(result), "small collectives are");
+  const auto small_us = [](const std::string& fabric) {
+    const Value run =
+        run_json({"collective", "--fabric", fabric, "--op", "all_reduce", "--sizes", "1K"});
+    return run.at("results").items().front().at("time_us").as_number();
+  };
+  CHECK(small_us(bench.output) == within(0.1, small_us(bench.fabric)));
+}
+
 TEST_CASE("a link that is many times too slow is named and written down") {
   const Bench bench;
   const Value result = bench.calibrate(
