@@ -22,11 +22,11 @@ export function verdict([first, ...others], shown = 2) {
 /** @param {Json} answer @returns {Content[]} */
 export function measureNext({ measure_next }) {
   /** @param {Json} it */
-  const advice = ({ fabric, what, needs_both, narrows_by, command }) => [
+  const advice = ({ fabric, what, needs_both, narrows_by, interval, command }) => [
     element(
       "p",
       {},
-      `On ${fabric}, ${what} should narrow the deciding interval by ${percent(narrows_by)}`,
+      `On ${fabric}, ${what} should narrow the interval${interval ? ` (${interval})` : ""} by ${percent(narrows_by)}`,
       needs_both ? ", if the other system is measured too:" : ":",
     ),
     shellLines(command),
