@@ -92,6 +92,20 @@ TEST_CASE("a server is found by the name on its quote") {
   CHECK_CONTAINS(preset("ESC8000A-E13").warnings.messages().at(0), "rests on a product page");
 }
 
+TEST_CASE("a switch that is itself a NIC needs no lanes for it") {
+  const auto warnings_with = [](const std::string& nics) {
+    return join(preset("connectx8-board", {"cluster.nics=" + nics}).warnings.messages(), "\n");
+  };
+  CHECK_FALSE(contains(warnings_with("4"), "spare lanes"));
+  CHECK_CONTAINS(warnings_with("8"), "spare lanes");
+}
+
+TEST_CASE("a network sets the NICs' rate unless the file does") {
+  const Overrides slingshot{"cluster.nodes=2", "cluster.network=slingshot"};
+  CHECK(preset("direct-attach-2s", slingshot).cluster.nic_bandwidth == gb_per_s(25));
+  CHECK(preset("hgx-h100", slingshot).cluster.nic_bandwidth == gb_per_s(50));
+}
+
 TEST_CASE("more lanes than a paired socket has are accepted with a warning") {
   CHECK(warnings_for({}).empty());
   CHECK_CONTAINS(warnings_for({"cpu.cpu0.port.count=6", "switch.sw0.gpus=1-3", "cpu.cpu0.gpus=0"}),

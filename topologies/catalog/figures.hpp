@@ -94,6 +94,7 @@ void each_figure(SwitchPart& chip, Visit visit) {
   visit(optional_figure("power"), chip.power);
   visit(optional_figure("reduction"), chip.reduction);
   visit(optional_figure("multicast"), chip.multicast);
+  visit(optional_figure("nic"), chip.nic);
   visit(optional_figure("collapsed_bandwidth"), chip.collapsed_bandwidth);
 }
 

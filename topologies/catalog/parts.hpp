@@ -99,6 +99,8 @@ struct SwitchPart {
   Power power;
   bool reduction = false;
   bool multicast = false;
+  /// Whether the chip is itself a NIC, which then takes none of its lanes.
+  bool nic = false;
   /// What an uplink has been seen to fall to while it writes to several root ports; zero if
   /// unknown.
   Rate collapsed_bandwidth;

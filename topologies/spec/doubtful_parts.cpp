@@ -86,6 +86,22 @@ void check_calibration(const FabricSpec& spec, Warnings& warnings) {
   }
 }
 
+void check_power_limit(const FabricSpec& spec, Warnings& warnings) {
+  constexpr double lowest_measured_share = 0.25;
+  const double limit = in_watts(spec.gpu.power_limit);
+  const double rating = in_watts(spec.gpu.power);
+  if (rating > 0 && limit > rating) {
+    warnings.add(fmt::format(
+        "{}: gpu.power_limit is {:g} W, above the rating of {:g} W, so the GPU runs at its rating",
+        spec.id, limit, rating));
+  } else if (limit > 0 && limit < rating * lowest_measured_share) {
+    warnings.add(fmt::format(
+        "{}: gpu.power_limit is {:g} W of a rating of {:g} W; no measurement goes that low, and "
+        "the driver may refuse it",
+        spec.id, limit, rating));
+  }
+}
+
 }  // namespace
 
 Warnings doubtful_parts(const FabricSpec& spec) {
@@ -97,6 +113,7 @@ Warnings doubtful_parts(const FabricSpec& spec) {
   if (!spec.calibration.parameters.empty()) {
     check_calibration(spec, warnings);
   }
+  check_power_limit(spec, warnings);
   // The most on any server is four for each GPU, on Amazon's.
   if (spec.cluster.nics > 4 * spec.gpu_count) {
     warnings.add(fmt::format(

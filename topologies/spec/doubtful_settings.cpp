@@ -11,6 +11,9 @@ void warn_of_nic_lanes(const std::vector<SpareLanes>& spare, FabricSpec& spec) {
   constexpr int nic_lanes = 16;
   const int count = spec.cluster.nics;
   std::map<std::string, int> needed;
+  for (const SwitchSpec& chip : spec.switches) {
+    needed[chip.name] = chip.part && chip.part->nic ? -nic_lanes : 0;
+  }
   for (int nic = 0; nic < count; ++nic) {
     const int places = std::min(count, spec.gpu_count);
     const SpareLanes& slot = spare[(nic % places * spec.gpu_count + places - 1) / places];

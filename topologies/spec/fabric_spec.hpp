@@ -85,6 +85,7 @@ inline constexpr EnumNames<Network, 5> network_names{
     "network", {"infiniband", "roce", "efa", "slingshot", "tcpx"}};
 /// One way, NIC to NIC, where the file gives none.
 Duration usual_latency(Network network);
+Rate usual_nic_bandwidth(Network network);
 
 struct ClusterSpec {
   int nodes = 1;

@@ -89,6 +89,8 @@ void read_network(const Value& table, ClusterSpec& cluster) {
   read_choice(table, "network", network_names, cluster.network);
   const Value* latency = table.find("latency");
   cluster.latency = latency != nullptr ? latency->as_duration() : usual_latency(cluster.network);
+  const Value* rate = table.find("nic_bandwidth");
+  cluster.nic_bandwidth = rate != nullptr ? rate->as_rate() : usual_nic_bandwidth(cluster.network);
   if (const Value* ratio = table.find("oversubscription")) {
     const std::string text = ratio->as_text();
     const Value figure = text.ends_with(":1") ? text.substr(0, text.size() - 2) : text;
@@ -122,9 +124,6 @@ ClusterSpec read_cluster(const Value& document, const FabricSpec& spec) {
   }
   if (cluster.nodes > 1 && cluster.nics > 0 && !every_gpu_has_a_parent(spec)) {
     table.fail("adapters sit beside the GPUs on a switch; list each GPU in a [[switch]]'s gpus");
-  }
-  if (const Value* bandwidth = table.find("nic_bandwidth")) {
-    cluster.nic_bandwidth = bandwidth->as_rate();
   }
   read_network(table, cluster);
   if (const Value* gpudirect = table.find("gpudirect")) {

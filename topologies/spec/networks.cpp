@@ -11,4 +11,10 @@ Duration usual_latency(Network network) {
   return microseconds(latencies.at(static_cast<std::size_t>(network)));
 }
 
+Rate usual_nic_bandwidth(Network network) {
+  // As on the measured clusters of these two.
+  const bool slower = network == Network::slingshot || network == Network::tcpx;
+  return ClusterSpec().nic_bandwidth / (slower ? 2 : 1);
+}
+
 }  // namespace fabricast

@@ -160,7 +160,7 @@ Value cluster_keys(const ClusterSpec& cluster) {
       {{"nodes", unless(usual.nodes, cluster.nodes)},
        {"nvlink_nodes", unless(usual.nvlink_nodes, cluster.nvlink_nodes)},
        {"nics", unless(usual.nics, cluster.nics)},
-       {"nic_bandwidth", unless(usual.nic_bandwidth, cluster.nic_bandwidth)},
+       {"nic_bandwidth", unless(usual_nic_bandwidth(cluster.network), cluster.nic_bandwidth)},
        {"network", unless(network_names(usual.network), network_names(cluster.network))},
        {"latency", unless(usual_latency(cluster.network), cluster.latency)},
        {"leaf_nodes", unless(usual.leaf_nodes, cluster.leaf_nodes)},

@@ -7,7 +7,7 @@ namespace fabricast {
 
 PowerModel::PowerModel(const GpuPart& gpu, const Parameters& parameters)
     : rating_(gpu.power),
-      limit_(gpu.power > Power() && gpu.power_limit > Power() ? gpu.power_limit : gpu.power) {
+      limit_(gpu.power_limit > Power() ? std::min(gpu.power_limit, gpu.power) : gpu.power) {
   // Without a limit they move no time, so a fit need not take their slopes.
   const auto get = [&](std::string_view name) {
     return limit_ != rating_ ? parameters.get(name) : parameters.estimate(name).value;

@@ -153,6 +153,16 @@ void Family::account_for_keys(const ModelConfig& config, Model& model) const {
         fmt::format("{}: nothing accounts for {}, so any effect on the layers is left out",
                     model.id, keys_text(keys)));
   }
+  if (const Value* expected = defaults().find("expects")) {
+    for (const Value& key : expected->items()) {
+      if (const std::string name = key.as_text(); config.find({name}) == nullptr) {
+        model.warnings.add(
+            fmt::format("{}: models of the type {} have the key {}, and this has none; without it "
+                        "the size or the KV cache is probably wrong",
+                        model.id, called_, in_quotes(name)));
+      }
+    }
+  }
   if (known_ == nullptr) {
     model.warnings.add(
         fmt::format("{}: the architecture {} is unknown, and is read by its keys as {}; check that "

@@ -1,5 +1,7 @@
 #include "scenarios/workloads/serving/caveats.hpp"
 
+#include <cstdlib>
+
 #include <fmt/core.h>
 
 namespace fabricast {
@@ -55,6 +57,12 @@ void warn_of_features(const Pool& pool, const Workload& workload, Warnings& warn
     warnings.add(
         fmt::format("{} has no MTP layer, so an engine would refuse this", setup.model.id));
   }
+  // Checkpoints of one tokenizer pad its vocabulary a little differently.
+  if (settings.speculation == Speculation::draft && setup.draft_model &&
+      std::abs(setup.draft_model->vocab - setup.model.vocab) > setup.model.vocab / 100) {
+    warnings.add(fmt::format("{} has another vocabulary than {}, so it cannot draft for it",
+                             setup.draft_model->id, setup.model.id));
+  }
   if (workload.log) {
     warnings.add(workload.log->warnings);
   }
@@ -97,6 +105,10 @@ void add_serving_caveats(const Fabric& fabric, const Pool& pool, const Workload&
                              fabric.spec().id, fabric.spec().gpu.id));
   }
   warnings.add(setup.model.warnings);
+  if (fabric.spec().gpu.vendor == GpuVendor::amd && !setup.profile->runs_on_amd) {
+    warnings.add(
+        fmt::format("{} does not run on AMD's GPUs; pick another engine", setup.engine.name));
+  }
   warn_of_engine(setup, warnings);
   warn_of_features(pool, workload, warnings);
   if (!keeps_blocks_whole(setup.model, setup.sharding())) {

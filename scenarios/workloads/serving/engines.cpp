@@ -116,6 +116,7 @@ void apply_release(const Value& release, EngineProfile& profile) {
   key("pads_attention_ranks", profile.pads_attention_ranks);
   key("splits_dense_mlps", profile.splits_dense_mlps);
   key("whole_expert_groups", profile.whole_expert_groups);
+  key("runs_on_amd", profile.runs_on_amd);
   key.finish();
 }
 

@@ -131,6 +131,7 @@ struct EngineProfile {
   bool splits_dense_mlps = false;
   /// Whether `ep` can only be 1 or all of a stage.
   bool whole_expert_groups = false;
+  bool runs_on_amd = true;
 };
 
 /// Lives as long as the program.

@@ -96,6 +96,15 @@ void read_table(std::string_view text, RequestLog& log) {
   if ((prefix == CsvReader::absent) != (prefix_tokens == CsvReader::absent)) {
     throw InputError(log.file, "a shared prefix needs both the columns prefix and prefix_tokens");
   }
+  for (const std::string& name : table.header()) {
+    const std::string lower = lower_case(name);
+    if (prefix == CsvReader::absent && (contains(lower, "prefix") || contains(lower, "cache"))) {
+      log.warnings.add(
+          fmt::format("{}: the column {} is ignored; a shared prefix needs the columns prefix and "
+                      "prefix_tokens",
+                      log.file, in_quotes(name)));
+    }
+  }
   while (table.next_row()) {
     const double arrival = table.number(columns[0]);
     if (arrival < 0 || arrival > latest_arrival) {

@@ -74,10 +74,15 @@ void check_context_split(const ServingSetup& setup) {
         attends && copies % dcp != 0) {
       throw InputError(
           "serving.dcp",
-          fmt::format("{} must divide the {} GPUs that hold the same KV cache of {} at tp {}; use "
-                      "one of {}",
-                      dcp, copies, setup.model.id, setup.tp,
-                      sizes_up_to(copies, [&](int size) { return copies % size == 0; })));
+          copies == 1
+              ? fmt::format("at tp {} no two GPUs hold the same KV cache of {}, so there is none "
+                            "to divide; leave this out",
+                            setup.tp, setup.model.id)
+              : fmt::format(
+                    "{} must divide the {} GPUs that hold the same KV cache of {} at tp {}; use "
+                    "one of {}",
+                    dcp, copies, setup.model.id, setup.tp,
+                    sizes_up_to(copies, [&](int size) { return copies % size == 0; })));
     }
   }
 }
@@ -107,7 +112,7 @@ void check_split(const ServingSetup& setup, int gpus, const std::string& prefix)
   const int experts = model.experts();
   if (setup.ep > 1 && experts == 0) {
     throw InputError(prefix + "ep",
-                     fmt::format("{} has no experts to split; leave --ep out", model.id));
+                     fmt::format("{} has no experts to split; leave this out", model.id));
   }
   const auto splits = [&](int ep) { return setup.tp % ep == 0 && ep <= std::max(experts, 1); };
   if (!splits(setup.ep)) {

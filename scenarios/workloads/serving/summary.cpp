@@ -224,10 +224,18 @@ void add_arrivals(const Fabric& fabric, const Service& slowest, const Service& f
       ArrivalLoad{.offered = rate * tokens_of(slowest) / slowest.count,
                   .capacity = services * tokens_of(flat_out) / in_seconds(flat_out.length),
                   .drain = 1 - arriving / slowest.length});
-  const auto wait = [](const ServedRequest& request) { return request.first_token - request.sent; };
+  // Medians of a tenth of the run, since one long prompt waits long by itself.
+  const std::ptrdiff_t tenth = (std::ssize(requests) + 9) / 10;
+  const auto usual_wait = [&](auto first) {
+    std::vector<double> waits(tenth);
+    std::transform(first, first + tenth, waits.begin(),
+                   [](const ServedRequest& it) { return in_seconds(it.first_token - it.sent); });
+    return seconds(median(waits));
+  };
   const bool queue_grew =
-      requests.size() > 1 && wait(requests.back()) - wait(requests.front()) > arriving * 0.03;
-  if (queue_grew || load.offered > 1.03 * std::max(load.capacity, prediction.output_tok_s)) {
+      usual_wait(requests.rbegin()) - usual_wait(requests.begin()) > arriving * 0.03;
+  if (requests.size() > 1 &&
+      (queue_grew || load.offered > 1.03 * std::max(load.capacity, prediction.output_tok_s))) {
     prediction.warnings.add(fmt::format(
         "{:.4g} requests/s is more than this deployment serves on {}, so its queue and TTFT grow "
         "for as long as the run lasts",
