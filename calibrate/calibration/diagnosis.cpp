@@ -291,10 +291,11 @@ void infer_faults(const Evidence& evidence, const Parameters& parameters, const 
   };
   for (int found = 0; found < most_inferred_faults && !slowness.empty(); ++found) {
     const double worst = std::ranges::max(slowness);
-    if (worst < suspicious - noticeable ||
-        !(blame(suspects_in(diagnosis.spec, worst)) ||
-          (worst > suspicious &&
-           blame(lossy_links(diagnosis.spec, large, slowness, parameters))))) {
+    const bool blamed =
+        worst >= suspicious - noticeable &&
+        (blame(suspects_in(diagnosis.spec, worst)) ||
+         (worst > suspicious && blame(lossy_links(diagnosis.spec, large, slowness, parameters))));
+    if (!blamed) {
       break;
     }
     slowness = slowness_on(diagnosis.spec, large, parameters);

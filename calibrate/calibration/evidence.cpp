@@ -128,7 +128,7 @@ void check_gpu_names(Log& log, const FabricSpec& spec, Evidence& evidence) {
 /// The fabric's number for each of the GPUs that a log of copies numbers from zero.
 GpuList gpus_of_copies(const Log& log, const FabricSpec& spec, const LogHints& hints,
                        Evidence& evidence) {
-  const GpuList all = first_gpus(spec.gpu_count * spec.cluster.nodes);
+  GpuList all = first_gpus(spec.gpu_count * spec.cluster.nodes);
   if (log.gpu_count < spec.gpu_count && log.gpu_count == std::ssize(hints.gpus)) {
     return hints.gpus;
   }

@@ -95,8 +95,9 @@ std::vector<std::pair<std::string_view, std::string_view>> assignments_in(const 
   const std::string_view line = lines.line();
   const auto has = [&](std::string_view part) { return contains(line, part); };
   std::vector<std::pair<std::string_view, std::string_view>> assignments;
-  if (!has("=") || !(has("_perf") || has("p2pBandwidth") || has("nvbandwidth") || has("-x ") ||
-                     has("export ") || trim(line).ends_with('\\') || lines.tokens().size() <= 2)) {
+  const bool in_shell = has("_perf") || has("p2pBandwidth") || has("nvbandwidth") || has("-x ") ||
+                        has("export ") || trim(line).ends_with('\\') || lines.tokens().size() <= 2;
+  if (!in_shell || !has("=")) {
     return assignments;
   }
   for (const std::string_view word : words(line, " \t\r'\";`")) {

@@ -89,8 +89,8 @@ std::string sign_of_flat_tree(const Rows& rows) {
   seen.erase(SmiRelation::nvlink);
   const bool all_phb = seen == std::set{SmiRelation::phb};
   const bool spans_nodes = affinity.find_first_of(",-") != std::string::npos;
-  if (rows.size() < 2 || seen.contains(SmiRelation::sys) ||
-      !(spans_nodes || (all_phb && rows.size() > most_on_a_host_bridge))) {
+  const bool crowded = all_phb && rows.size() > most_on_a_host_bridge;
+  if (rows.size() < 2 || seen.contains(SmiRelation::sys) || (!spans_nodes && !crowded)) {
     return "";
   }
   return fmt::format("{} GPUs{}{}", rows.size(), all_phb ? ", all PHB," : "",
