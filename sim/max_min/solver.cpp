@@ -1,6 +1,7 @@
 #include "sim/max_min/solver.hpp"
 
 #include <algorithm>
+#include <cmath>
 #include <functional>
 #include <limits>
 
@@ -12,6 +13,8 @@ constexpr double unbounded = std::numeric_limits<double>::infinity();
 constexpr double rounding = 1 + 1e-13;
 /// A lower floor is always safe, so it keeps well clear of rounding.
 constexpr double floor_margin = 1 - 1e-6;
+/// So many constraints are opened on the mere chance that a change reaches them.
+constexpr std::size_t least_reach = 16;
 
 }  // namespace
 
@@ -41,14 +44,20 @@ std::span<const int> MaxMinSolver::solve() {
   affected_.clear();
   const double lowest_leaver = apply_counts();
   const double floor = std::min(lowest_leaver, seat_newcomers()) * floor_margin;
-  for (bool again = !open_.empty(); again; again = open_overflowing()) {
+  is_cut_short_ = false;
+  for (bool again = !open_.empty(); again; again = open_disturbed()) {
+    const std::size_t reach = least_reach + 2 * open_.size();
     // Gathering takes in variables, whose bottlenecks must then be gathered too.
     for (std::size_t done = 0; done < open_.size();) {
       const std::size_t known = affected_.size();
       while (done < open_.size()) {
         gather(open_[done++], floor);
       }
-      open_bottlenecks_of(std::span(affected_).subspan(known));
+      if (open_.size() < reach) {
+        open_bottlenecks_of(std::span(affected_).subspan(known));
+      } else {
+        is_cut_short_ = is_cut_short_ || affected_.size() > known;
+      }
     }
     fill();
   }
@@ -204,6 +213,31 @@ void MaxMinSolver::gather(int constraint, double floor) {
   gathered.rising = rising;
 }
 
+inline void MaxMinSolver::settle(int index, int bottleneck, double level) {
+  Variable& variable = variables_[index];
+  if (variable.rate > 0) {
+    --constraints_[variable.bottleneck].bound;
+  }
+  ++constraints_[bottleneck].bound;
+  const double gain = level - std::exchange(variable.rate, level);
+  const bool moved = std::abs(gain) > (rounding - 1) * level;
+  const double consumers = variable.consumers;
+  variable.bottleneck = bottleneck;
+  variable.stage = Stage::frozen;
+  for (const auto& [other, share] : terms(index)) {
+    Constraint& crossed = constraints_[other];
+    const double demand = consumers * share;
+    crossed.load += demand * gain;
+    if (crossed.is_open) {
+      crossed.spare -= demand * level;
+      crossed.rising_demand -= demand;
+      --crossed.rising;
+    } else if (crossed.bound > 0 ? moved : crossed.load > rounding) {
+      suspects_.push_back(other);
+    }
+  }
+}
+
 /// Progressive filling. The level at which a constraint fills up only rises as others freeze, so
 /// the heap may hold stale levels, which are corrected when they come to the top.
 void MaxMinSolver::fill() {
@@ -216,11 +250,25 @@ void MaxMinSolver::fill() {
       levels_.emplace_back(level_of(index), index);
     }
   }
+  if (is_cut_short_) {
+    for (const int index : affected_) {
+      const Variable& variable = variables_[index];
+      if (variable.rate > 0 && !constraints_[variable.bottleneck].is_open) {
+        levels_.emplace_back(variable.rate, ~index);
+      }
+    }
+  }
   std::make_heap(levels_.begin(), levels_.end(), std::greater<>());
   while (!levels_.empty()) {
     std::pop_heap(levels_.begin(), levels_.end(), std::greater<>());
     const auto [known, index] = levels_.back();
     levels_.pop_back();
+    if (index < 0) {
+      if (variables_[~index].stage == Stage::rising) {
+        settle(~index, variables_[~index].bottleneck, known);
+      }
+      continue;
+    }
     if (constraints_[index].rising == 0) {
       continue;
     }
@@ -235,41 +283,21 @@ void MaxMinSolver::fill() {
 }
 
 void MaxMinSolver::freeze(int constraint, double level) {
-  Constraint& full = constraints_[constraint];
+  const Constraint& full = constraints_[constraint];
   int count = 0;
   for (int term = full.first_term; count < full.rising; term = listings_[term].next) {
     picked_[count] = listings_[term].variable;
     count += static_cast<int>(variables_[picked_[count]].stage == Stage::rising);
   }
   for (const int index : std::span(picked_).first(count)) {
-    Variable& variable = variables_[index];
-    if (variable.rate > 0) {
-      --constraints_[variable.bottleneck].bound;
-    }
-    ++full.bound;
-    const double gain = level - std::exchange(variable.rate, level);
-    const double consumers = variable.consumers;
-    variable.bottleneck = constraint;
-    variable.stage = Stage::frozen;
-    for (const auto& [other, share] : terms(index)) {
-      Constraint& crossed = constraints_[other];
-      const double demand = consumers * share;
-      crossed.load += demand * gain;
-      if (crossed.is_open) {
-        crossed.spare -= demand * level;
-        crossed.rising_demand -= demand;
-        --crossed.rising;
-      } else if (crossed.load > rounding) {
-        suspects_.push_back(other);
-      }
-    }
+    settle(index, constraint, level);
   }
 }
 
-bool MaxMinSolver::open_overflowing() {
+bool MaxMinSolver::open_disturbed() {
   const std::size_t before = open_.size();
   for (const int constraint : suspects_) {
-    if (constraints_[constraint].load > rounding) {
+    if (constraints_[constraint].load > rounding || constraints_[constraint].bound > 0) {
       open(constraint);
     }
   }

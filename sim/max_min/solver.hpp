@@ -19,11 +19,13 @@ namespace fabricast {
 /// 1 on which no other rate is higher. Progressive filling finds them: all rates rise together, and
 /// a constraint that fills up freezes the variables on it.
 ///
-/// A change is re-solved only as far as it can reach, on two grounds:
+/// A change is re-solved only as far as it can reach, on three grounds:
 ///  - Filling runs as before up to a floor: the old rate of a consumer that left, or for one that
 ///    came the lowest equal split of its constraints. Rates below the floor stand.
 ///  - A constraint that is nobody's bottleneck passes nothing on. It is left out of the filling and
 ///    checked afterwards; if it overflows, it is taken in and the filling repeated.
+///  - Far from the change, bottlenecks are left out too, and their variables may not rise. One is
+///    taken in if a rate on it moves. Otherwise one event in a cluster would re-solve all of it.
 class MaxMinSolver {
  public:
   struct Term {
@@ -105,7 +107,8 @@ class MaxMinSolver {
   void gather(int constraint, double floor);
   void fill();
   void freeze(int constraint, double level);
-  bool open_overflowing();
+  void settle(int index, int bottleneck, double level);
+  bool open_disturbed();
 
   std::vector<Variable> variables_;
   std::vector<Constraint> constraints_;
@@ -121,6 +124,9 @@ class MaxMinSolver {
   /// With room for every variable.
   std::vector<int> picked_;
   std::vector<int> suspects_;
+  /// Whether some bottleneck of an affected variable may be closed.
+  bool is_cut_short_ = false;
+  /// Where each constraint fills up, and as ~v where variable v meets its closed bottleneck.
   std::vector<std::pair<double, int>> levels_;
 };
 

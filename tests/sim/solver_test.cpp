@@ -7,6 +7,58 @@
 #include "tests/support/checks.hpp"
 
 namespace fabricast::testing {
+namespace {
+
+/// No constraint overflows, and each busy variable is the fastest on a full one.
+bool is_max_min_fair(const MaxMinSolver& solver) {
+  constexpr double tolerance = 1e-9;
+  std::vector<double> loads(solver.constraint_count());
+  std::vector<double> fastest(loads);
+  for (int variable = 0; variable < solver.variable_count(); ++variable) {
+    for (const auto& [constraint, share] : solver.terms(variable)) {
+      loads[constraint] += solver.consumers(variable) * share * solver.rate(variable);
+      fastest[constraint] = std::max(fastest[constraint], solver.rate(variable));
+    }
+  }
+  for (int variable = 0; variable < solver.variable_count(); ++variable) {
+    const int bottleneck = solver.bottleneck(variable);
+    if (solver.consumers(variable) > 0 &&
+        (loads[bottleneck] < 1 - tolerance ||
+         solver.rate(variable) < fastest[bottleneck] * (1 - tolerance))) {
+      return false;
+    }
+  }
+  return std::ranges::max(loads) < 1 + tolerance;
+}
+
+}  // namespace
+
+TEST_CASE("in a long chain of full constraints a change stays near, and the rates stay fair") {
+  constexpr int length = 400;
+  constexpr int changes = 300;
+  for (int seed = 0; seed < 12; ++seed) {
+    CAPTURE(seed);
+    Dice dice(seed);
+    MaxMinSolver solver;
+    // Odd seeds have equal shares, so that levels tie.
+    const auto share = [&] { return seed % 2 == 1 ? 1 : dice.between(0.5, 2); };
+    for (int index = 0; index < 2 * length; ++index) {
+      const std::vector<MaxMinSolver::Term> terms{{index / 2, share()},
+                                                  {index / 2 + 1 + dice.below(6), share()}};
+      solver.set_consumers(solver.add_variable(terms), 1);
+    }
+    solver.solve();
+    std::size_t affected = 0;
+    bool fair = is_max_min_fair(solver);
+    for (int change = 0; change < changes; ++change) {
+      solver.set_consumers(dice.below(solver.variable_count()), dice.below(3));
+      affected += solver.solve().size();
+      fair = fair && is_max_min_fair(solver);
+    }
+    CHECK(fair);
+    CHECK(affected / changes < length / 4);
+  }
+}
 
 TEST_CASE("a change re-solves only what it can affect") {
   using Terms = std::vector<MaxMinSolver::Term>;
