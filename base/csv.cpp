@@ -70,8 +70,15 @@ bool CsvRows::next() {
   cells.clear();
   unquoted.resize(0);
   line = next_line++;
+  const auto is_plain = [mark = separator](char c) { return c > '"' && c != mark; };
   for (bool more = !rest.empty(); more && cells.size() <= 20'000;) {
-    cells.push_back(trim(take_cell()));
+    // Most cells of a large table have no blank or quote, and need no more than this look.
+    const auto* const stop = std::ranges::find_if_not(rest, is_plain);
+    if (stop != rest.end() && (*stop == separator || *stop == '\n')) {
+      rest.remove_prefix(cells.emplace_back(rest.begin(), stop).size());
+    } else {
+      cells.push_back(trim(take_cell()));
+    }
     more = rest.starts_with(separator);
     rest.remove_prefix(rest.empty() ? 0 : 1);
   }

@@ -15,6 +15,8 @@ constexpr double rounding = 1 + 1e-13;
 constexpr double floor_margin = 1 - 1e-6;
 /// So many constraints are opened on the mere chance that a change reaches them.
 constexpr std::size_t least_reach = 16;
+/// With one constraint in this many open, taking in the rest is cheaper than a second filling.
+constexpr std::size_t worth_finishing = 6;
 
 }  // namespace
 
@@ -53,7 +55,7 @@ std::span<const int> MaxMinSolver::solve() {
       while (done < open_.size()) {
         gather(open_[done++], floor);
       }
-      if (open_.size() < reach) {
+      if (open_.size() < reach || open_.size() * worth_finishing > constraints_.size()) {
         open_bottlenecks_of(std::span(affected_).subspan(known));
       } else {
         is_cut_short_ = is_cut_short_ || affected_.size() > known;

@@ -30,6 +30,11 @@ class Countdown {
 
   [[nodiscard]] bool waits(int task) const { return waiting_[task] > 0; }
 
+  void prefetch(std::size_t task) const {
+    __builtin_prefetch(&waiting_[task]);
+    __builtin_prefetch(dependants_.data() + first_dependant_[task]);
+  }
+
   template <class Start>
   void begin(const Start& start) const {
     for (int task = 0; task < std::ssize(waiting_); ++task) {

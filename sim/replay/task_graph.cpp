@@ -70,12 +70,18 @@ std::vector<TaskGraph::Timing> TaskGraph::replay(Engine& engine) const {
   };
   Countdown countdown = this->countdown();
   countdown.begin(start);
+  constexpr std::size_t look_ahead = 4096;
   std::size_t finished = 0;
   while (const auto completion = engine.next()) {
     const auto task = static_cast<int>(completion->tag / 2);
     if (completion->tag % 2 == 1) {
       transfer(task);
     } else {
+      // Tasks run roughly in their order, but too roughly for the processor to fetch ahead.
+      const std::size_t soon = std::min(finished + look_ahead, tasks_.size() - 1);
+      __builtin_prefetch(&tasks_[soon]);
+      __builtin_prefetch(&timings[soon]);
+      countdown.prefetch(soon);
       timings[task].finish = completion->time;
       countdown.finish(task, start);
       ++finished;
