@@ -1,4 +1,5 @@
 #include <csignal>
+#include <cstdint>
 #include <cstdlib>
 #include <iostream>
 #include <memory>
@@ -28,6 +29,11 @@ void prefer_huge_pages() {
 }
 
 }  // namespace
+
+/// Debian's cpp-httplib sets up TLS as it loads, which costs every command a millisecond.
+/// `serve` speaks plain HTTP, so this takes the place of OpenSSL's function.
+// NOLINTNEXTLINE(readability-identifier-naming)
+extern "C" int OPENSSL_init_ssl(std::uint64_t /*options*/, const void* /*settings*/) { return 1; }
 
 int main(int argc, char** argv) {
   prefer_huge_pages();

@@ -27,10 +27,26 @@ void run(benchmark::State& state, const std::string& arguments,
   }
 }
 
-void growth_servers(benchmark::State& state) {
-  run(state, fmt::format("collective --fabric hgx-h100 --set cluster.nodes={} --op all_reduce "
-                         "--sizes 1G",
-                         state.range(0)));
+void run_on_servers(benchmark::State& state, const std::string& arguments) {
+  run(state, fmt::format("{} --fabric hgx-h100 --set cluster.nodes={}", arguments, state.range(0)));
+}
+
+void growth_all_reduce(benchmark::State& state) {
+  run_on_servers(state, "collective --op all_reduce --sizes 1G");
+}
+
+void growth_all_gather(benchmark::State& state) {
+  run_on_servers(state, "collective --op all_gather --sizes 1G");
+}
+
+void growth_all_to_all(benchmark::State& state) {
+  run_on_servers(state, "collective --op all_to_all --sizes 1G");
+}
+
+void growth_train(benchmark::State& state) {
+  run_on_servers(state, fmt::format("train --model llama-3.1-70b --strategy fsdp --sequence 4096 "
+                                    "--batch-tokens {}",
+                                    state.range(0) * 8 * 4096));
 }
 
 void growth_message_gib(benchmark::State& state) {
@@ -123,7 +139,10 @@ chassis_price = 22000
 #define GROWTH(name, usual, tenfold) \
   BENCHMARK(name)->Arg(usual)->Arg(tenfold)->UseManualTime()->Unit(benchmark::kMillisecond)
 
-GROWTH(growth_servers, 13, 128);
+GROWTH(growth_all_reduce, 13, 130)->Arg(2048);
+GROWTH(growth_all_gather, 13, 130);
+GROWTH(growth_all_to_all, 26, 256);
+GROWTH(growth_train, 13, 130);
 GROWTH(growth_message_gib, 1, 10);
 GROWTH(growth_requests, 640, 6400);
 GROWTH(growth_logged_requests, 100'000, 1'000'000);
