@@ -122,24 +122,34 @@ void read_table(std::string_view text, RequestLog& log) {
   log.warnings.add(table.warnings());
 }
 
+LoggedRequest mooncake_request(const Value& row) {
+  LoggedRequest request{
+      .arrival = milliseconds(row.at("timestamp").as_number(0, 1000 * latest_arrival)),
+      .input = row.at("input_length").as_count(0, most_tokens),
+      .output = row.at("output_length").as_count(0, most_tokens),
+      .block_tokens = mooncake_block};
+  if (const Value* ids = row.find("hash_ids")) {
+    request.blocks.reserve(ids->items().size());
+    for (const Value& id : ids->items()) {
+      request.blocks.push_back(std::hash<double>()(id.as_number()));
+    }
+  }
+  return request;
+}
+
 void read_mooncake(std::string_view text, RequestLog& log) {
+  // As jq and pandas export it: one list.
+  if (trim(text).starts_with('[') && trim(text).ends_with(']')) {
+    const Value rows = parse_json(text, log.file);
+    std::ranges::transform(rows.items(), std::back_inserter(log.requests), mooncake_request);
+    return;
+  }
   for (int number = 0; const std::string_view line : split(text, '\n')) {
     ++number;
     // Other lines are blank, or the fence or prompt around a paste.
-    if (line.find_first_of("{}") == std::string_view::npos) {
-      continue;
-    }
-    const Value row = parse_pasted_json(line, fmt::format("{}:{}", log.file, number));
-    LoggedRequest& request = log.requests.emplace_back(LoggedRequest{
-        .arrival = milliseconds(row.at("timestamp").as_number(0, 1000 * latest_arrival)),
-        .input = row.at("input_length").as_count(0, most_tokens),
-        .output = row.at("output_length").as_count(0, most_tokens),
-        .block_tokens = mooncake_block});
-    if (const Value* ids = row.find("hash_ids")) {
-      request.blocks.reserve(ids->items().size());
-      for (const Value& id : ids->items()) {
-        request.blocks.push_back(std::hash<double>()(id.as_number()));
-      }
+    if (line.find_first_of("{}") != std::string_view::npos) {
+      log.requests.push_back(
+          mooncake_request(parse_pasted_json(line, fmt::format("{}:{}", log.file, number))));
     }
   }
 }

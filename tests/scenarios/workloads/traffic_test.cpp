@@ -63,6 +63,7 @@ TEST_CASE("request logs load in three forms, in order of arrival, and name a bad
       R"({"timestamp": 1500, "input_length": 600, "output_length": 5, "hash_ids": [1, 2]})"
       "\n";
   CHECK(read_request_log(line + line, "").requests.back().blocks.size() == 2);
+  CHECK(read_request_log("[" + line + "," + line + "]", "").requests.size() == 2);
   CHECK_CONTAINS(
       error_of([&] { return read_request_log(line + "{\"timestamp\": 1}\n", "c.jsonl"); }),
       "c.jsonl:2");
