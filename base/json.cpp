@@ -109,8 +109,9 @@ Json to_library(const Value& value) {
 /// The string, word or single character that `text` starts with.
 std::string_view first_token(std::string_view text) {
   std::size_t end = std::max<std::size_t>(1, text.find_first_of(" \t\n,:[]{}\""));
-  while (text[0] == '"' && end < text.size() && text[end++] != '"') {
-    end += text[end - 1] == '\\' ? 1 : 0;
+  for (bool in_string = text[0] == '"'; in_string && end < text.size();) {
+    in_string = text[end] != '"';
+    end += text[end] == '\\' ? 2 : 1;
   }
   return text.substr(0, end);
 }

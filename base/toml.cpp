@@ -36,7 +36,7 @@ struct Statement {
   /// False at the end of the file.
   bool cut() {
     *this = {rest, file, next_line, values};
-    while (!rest.empty() && !(rest.starts_with('\n') && due.empty() && !text.empty())) {
+    while (!rest.empty() && (!rest.starts_with('\n') || !due.empty() || text.empty())) {
       lines.front() = text.empty() ? next_line : lines.front();
       if (rest.starts_with('#') || rest.starts_with("```")) {
         take(rest.find('\n'));

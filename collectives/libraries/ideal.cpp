@@ -18,14 +18,15 @@ RingSet plan_host(const Group& group, const std::vector<int>& ranks) {
   for (const PathClass farthest : host.gpu_paths()) {
     for (const Rate rate : rates) {
       for (const bool cross_nic : {false, true}) {
-        Packing packed = pack(host, {.like = {.rate = rate,
-                                              .nic_rate = rate,
-                                              .farthest = farthest,
-                                              .farthest_nic = PathClass::sys,
-                                              .identical = false},
-                                     .cross_nic = cross_nic,
-                                     .fewest = static_cast<std::size_t>(best.total() / rate + 1.01),
-                                     .most = cross_nic && host.nics.size() < 2 ? 0U : 16U});
+        const Packing packed =
+            pack(host, {.like = {.rate = rate,
+                                 .nic_rate = rate,
+                                 .farthest = farthest,
+                                 .farthest_nic = PathClass::sys,
+                                 .identical = false},
+                        .cross_nic = cross_nic,
+                        .fewest = static_cast<std::size_t>(best.total() / rate + 1.01),
+                        .most = cross_nic && host.nics.size() < 2 ? 0U : 16U});
         best = packed.orders.empty() ? best : packed;
       }
     }

@@ -8,6 +8,7 @@ namespace {
 
 std::vector<LinkSpec*> links_of(FabricSpec& spec) {
   std::vector<LinkSpec*> links;
+  links.reserve(spec.cpus.size() + 2 * spec.switches.size() + spec.links.size());
   for (CpuSpec& cpu : spec.cpus) {
     links.push_back(&cpu.port);
   }

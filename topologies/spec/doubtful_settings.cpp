@@ -17,7 +17,8 @@ void warn_of_nic_lanes(const std::vector<SpareLanes>& spare, FabricSpec& spec) {
   for (int nic = 0; nic < count; ++nic) {
     const int places = std::min(count, spec.gpu_count);
     const SpareLanes& slot = spare[(nic % places * spec.gpu_count + places - 1) / places];
-    if (slot.lanes && (needed[slot.device] += nic_lanes) > *slot.lanes) {
+    needed[slot.device] += nic_lanes;
+    if (slot.lanes && needed[slot.device] > *slot.lanes) {
       spec.warnings.add(fmt::format(
           "{} of {} has {} spare lanes, too few for its share of {} x16 NICs; they are simulated "
           "all the same, so lower cluster.nics or choose a larger model",

@@ -134,7 +134,7 @@ bool skips(const Value& table, bool (*is_named)(std::string_view), int layers) {
 
 /// The table that describes the weights' number format, in compressed-tensors' dialect or any
 /// other.
-const Value& weight_format(const Value& table) {
+Value weight_format(const Value& table) {
   const Value* groups = table.find("config_groups");
   if (groups != nullptr && groups->is(Value::Kind::table) && !groups->entries().empty()) {
     const Value& first = groups->entries().front().value;

@@ -65,7 +65,8 @@ Duration time_in(const CsvReader& table, CsvReader::Column column) {
   const std::chrono::year_month_day date{std::chrono::year(year), std::chrono::month(month),
                                          std::chrono::day(day)};
   if (read < 6 || year < 1970 || !date.ok() || hour < 0 || hour > 23 || minute < 0 || minute > 59 ||
-      !(second >= 0 && second < 61) || (sign != '+' && sign != '-' && sign != 'Z' && sign != 'U')) {
+      std::isnan(second) || second < 0 || second >= 61 ||
+      (sign != '+' && sign != '-' && sign != 'Z' && sign != 'U')) {
     throw InputError(table.place(column),
                      fmt::format("{} is no time with seconds like 2023-11-16 18:15:46.68; a "
                                  "spreadsheet may have rewritten it, so use the original file",

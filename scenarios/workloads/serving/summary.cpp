@@ -226,7 +226,7 @@ void add_arrivals(const Fabric& fabric, const Service& slowest, const Service& f
                   .drain = 1 - arriving / slowest.length});
   // Medians of a tenth of the run, since one long prompt waits long by itself.
   const std::ptrdiff_t tenth = (std::ssize(requests) + 9) / 10;
-  const auto usual_wait = [&](auto first) {
+  const auto usual_wait = [&](const auto& first) {
     std::vector<double> waits(tenth);
     std::transform(first, first + tenth, waits.begin(),
                    [](const ServedRequest& it) { return in_seconds(it.first_token - it.sent); });
