@@ -154,16 +154,19 @@ class Descent {
     return first_cost - cost;
   }
 
-  /// A rate limit that binds nowhere has no slope, so steps never find that a lower one fits
-  /// better. This tries lower ones, one limit at a time. Returns how far the cost fell.
-  double lower_limits() {
+  /// Slopes miss two things: a better fit beyond a jump, such as a change of algorithm, and a rate
+  /// limit that binds only once it is much lower. This tries other values, one unknown at a time.
+  /// Returns how far the cost fell.
+  double try_each_unknown() {
     const double first_cost = cost_of(model_);
     for (int index = 0; index < std::ssize(model_.unknowns); ++index) {
       const Unknown from = model_.unknowns[index];
+      std::vector<double> moves{-0.25, -0.08, 0.08, 0.25};
       if (definition_of(from.key).unit == "GB/s") {
-        for (const double factor : {0.8, 0.64, 0.5}) {
-          move_if_better(index, std::max(from.lowest, from.position + std::log(factor)));
-        }
+        moves.insert(moves.end(), {std::log(0.64), std::log(0.5)});
+      }
+      for (const double move : moves) {
+        move_if_better(index, std::clamp(from.position + move, from.lowest, from.highest));
       }
     }
     return first_cost - cost_of(model_);
@@ -311,8 +314,8 @@ Fit fit_parameters(const std::vector<Experiment>& experiments, const Parameters&
   Fit fit{.model = descent.linearise(noise)};
   for (int round = 0; round < options.rounds && !fit.converged; ++round) {
     double gain = descent.descend();
-    if (options.lowers_limits && (round == 0 || gain < options.worthwhile_gain)) {
-      gain += descent.lower_limits();
+    if (options.tries_each_unknown && (round == 0 || gain < options.worthwhile_gain)) {
+      gain += descent.try_each_unknown();
     }
     fit.converged = gain < options.worthwhile_gain && noise == options.least_noise;
     noise = std::max(noise / 2, options.least_noise);

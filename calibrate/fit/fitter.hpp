@@ -45,8 +45,8 @@ struct FitOptions {
   double first_noise = 0;
   /// See linear_model.hpp.
   bool convex = false;
-  /// Whether to try much lower values for the rate limits, where slopes cannot lead.
-  bool lowers_limits = false;
+  /// Whether to try other values of each unknown in turn, where slopes cannot lead.
+  bool tries_each_unknown = false;
   /// A round that lowers the cost by less ends the fit. One standard deviation of one parameter is
   /// worth 0.5.
   double worthwhile_gain = 0.1;

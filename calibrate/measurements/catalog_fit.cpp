@@ -91,7 +91,7 @@ Fit fit_stage(const std::vector<Table>& tables, const std::vector<std::string>& 
         experiments_for(tables, groups, request, request.rows_per_machine);
     start = fit_parameters(thinned, start, priors, first).parameters;
   }
-  options.lowers_limits = true;
+  options.tries_each_unknown = true;
   return fit_parameters(experiments_for(tables, groups, request, std::numeric_limits<int>::max()),
                         start, priors, options);
 }

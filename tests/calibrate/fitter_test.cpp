@@ -91,9 +91,23 @@ TEST_CASE("a rate limit that starts too high to bind is found by trying lower on
                            20, std::min(parameters.get("ll128_channel_rate"), 0.85 * start));
                      }};
   limited.figures.assign(20, {"rate", 0.6 * start});
-  const Fit fit =
-      fit_parameters({limited}, {}, hierarchical_priors({"collectives"}), {.lowers_limits = true});
+  const Fit fit = fit_parameters({limited}, {}, hierarchical_priors({"collectives"}),
+                                 {.tries_each_unknown = true});
   CHECK(fit.parameters.get("ll128_channel_rate") == within(0.01, 0.6 * start));
+}
+
+TEST_CASE("a better fit beyond a jump is found by trying other values") {
+  Experiment stepped{.machine = "one", .predict = [](const Parameters& parameters) {
+                       const bool beyond = parameters.get(offset().name) > 1.2 * offset().value;
+                       return std::vector(20, beyond ? 2.0 : 1.0);
+                     }};
+  stepped.figures.assign(20, {"time", 2});
+  const auto predicted = [&](const FitOptions& options) {
+    const Priors priors = hierarchical_priors({"collectives"});
+    return std::exp(fit_parameters({stepped}, {}, priors, options).model.residuals[0].error) * 2;
+  };
+  CHECK(predicted({}) == within(0.01, 1));
+  CHECK(predicted({.tries_each_unknown = true}) == within(0.01, 2));
 }
 
 TEST_CASE("a few wild rows do not move a fit") {
