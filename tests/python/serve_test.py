@@ -85,9 +85,10 @@ class ServeTest(unittest.TestCase):
         packed = {"Content-Encoding": "gzip"}
         self.assertEqual(self.server.send("POST", "/api/list", body)[0], 413)
         self.assertEqual(self.server.send("POST", "/api/list", iter([body]))[0], 413)
-        _, answer = self.server.send("POST", "/api/list", gzip.compress(body), packed)
+        status, answer = self.server.send("POST", "/api/list", gzip.compress(body), packed)
         # An HTTP library without zlib refuses it sooner.
-        self.assertRegex(json.loads(answer)["error"], "larger than 32 MiB|cannot be unpacked")
+        reason = {413: "larger than 32 MiB", 400: "cannot be unpacked"}[status]
+        self.assertIn(reason, json.loads(answer)["error"])
 
     def test_no_key_tells_whether_a_file_or_folder_exists(self) -> None:
         def requests(path: str) -> list[tuple[str, dict[str, Any]]]:

@@ -140,6 +140,7 @@ TEST_CASE("compare astera has every cell, claim and what-if") {
   CHECK(output.at("leaders").at("efforts").items().size() == 3);
   const Value& next = output.at("measure_next").items().at(0);
   CHECK_CONTAINS(next.at("command").as_text(), "all_reduce_perf");
+  CHECK(next.at("narrows_by").as_number() < 1);
   CHECK(next.at("interval").as_text() == "as given");
 }
 
