@@ -150,7 +150,7 @@ std::vector<const Option*> highlights_of(const Plan& plan, const Ranking& rankin
     const auto is_like = [&](const Option* better) {
       return gpu_of(*better) == gpu_of(option) &&
              better->ownership.rented == option.ownership.rented &&
-             std::abs(option.output_tok_s.value / better->output_tok_s.value - 1) < 0.005;
+             std::abs(option.output_tok_s.value / better->output_tok_s.value - 1) < same_speed;
     };
     const bool runner_up =
         ranking.contest && &option == &ranking.options[ranking.contest->runner_up];

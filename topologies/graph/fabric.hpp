@@ -106,8 +106,6 @@ class Fabric {
   [[nodiscard]] const Link* link_of(ResourceId resource) const;
   /// The resource, with the devices that it belongs to.
   [[nodiscard]] Bottleneck bottleneck_at(ResourceId resource) const;
-  /// The memory of the first socket in the server that has `resource`.
-  [[nodiscard]] ResourceId first_memory_beside(ResourceId resource) const;
 
   [[nodiscard]] PathClass path_class(int src, int dst) const;
   /// Whether the hardware and driver let `src` write into `dst`.

@@ -48,8 +48,6 @@ Rate line_rate_of(const PciFunction& nic) {
   return known == adapters.end() ? Rate() : gb_per_s(known->gb_s);
 }
 
-int lesser_known(int a, int b) { return a == 0 || b == 0 ? std::max(a, b) : std::min(a, b); }
-
 class TreeBuilder {
  public:
   explicit TreeBuilder(const PciFunctions& functions) : functions_(functions) {
@@ -193,6 +191,8 @@ std::optional<int> to_hex(std::string_view text) {
   const bool whole = error == std::errc() && stop == text.data() + text.size();
   return whole && text.size() <= 8 && !text.starts_with('-') ? std::optional(number) : std::nullopt;
 }
+
+int lesser_known(int a, int b) { return a == 0 || b == 0 ? std::max(a, b) : std::min(a, b); }
 
 int generation_at_speed(double gt_s) {
   constexpr std::array speeds{2.5, 5.0, 8.0, 16.0, 32.0, 64.0};

@@ -18,6 +18,8 @@ inline constexpr int mellanox_vendor = 0x15b3;
 
 /// Empty unless `text` is one to eight hexadecimal digits of a number that an int holds.
 std::optional<int> to_hex(std::string_view text);
+/// Of two ends' lanes or generations, where zero is unknown.
+int lesser_known(int a, int b);
 /// 4 for 16 GT/s.
 int generation_at_speed(double gt_s);
 

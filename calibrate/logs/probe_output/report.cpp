@@ -8,6 +8,7 @@
 #include "base/text.hpp"
 #include "calibrate/logs/readers.hpp"
 #include "calibrate/logs/scanning.hpp"
+#include "topologies/import/pci_functions.hpp"
 
 namespace fabricast {
 namespace {
@@ -19,8 +20,6 @@ int generation_at(const Value& device, std::string_view key) {
   return device.at(key).as_count(0, 15);
 }
 int lanes_at(const Value& device, std::string_view key) { return device.at(key).as_count(0, 255); }
-
-int lesser_known(int a, int b) { return a == 0 || b == 0 ? std::max(a, b) : std::min(a, b); }
 
 /// `port` is the one above the device, or the device itself where a virtual machine hides it.
 ProbedHop hop_to(const Value& device, const Value& port) {

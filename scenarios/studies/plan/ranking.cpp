@@ -13,9 +13,6 @@
 namespace fabricast {
 namespace {
 
-/// Speeds that differ by less than this count as equal.
-constexpr double same_speed = 0.005;
-
 Ownership in_use(const Candidate& candidate, Power below_rating) {
   Ownership system = candidate.ownership;
   system.power -= candidate.power_stated ? Power() : below_rating;

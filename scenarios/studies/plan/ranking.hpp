@@ -10,6 +10,9 @@
 
 namespace fabricast {
 
+/// Speeds that differ by less than this count as equal.
+inline constexpr double same_speed = 0.005;
+
 /// An offer with what it costs.
 struct Option {
   std::string name;
